@@ -1,0 +1,1 @@
+"""Recordings: reading them, checking them, and caching their frames."""

@@ -1,0 +1,86 @@
+"""Putting an index's rows back in time order."""
+
+import re
+
+import numpy as np
+
+from freshbeam.conventions import NONE, FloatArray, IntArray
+from freshbeam.data import layout
+from freshbeam.data.recording import Recording
+from freshbeam.data.stamps import DAY, across_midnight, time_of_day
+from freshbeam.data.table import Table
+from freshbeam.sensing.sensors import SENSORS
+
+_NAMED_TIME = re.compile(r"_(\d\d_\d\d_\d\d)\.\w+$")  # image_BS1_259_03_20_31.jpg
+
+
+def file_numbers(table: Table) -> IntArray | None:
+    """The running number in each row's file name, if some column has a different one per row."""
+    for name in (*layout.POWER_FILES, *(c for s in SENSORS.values() for c in s.columns)):
+        if column := table.find(name):
+            names = (re.split(r"[/\\]", cell)[-1] for cell in table.columns[column])
+            # The lookbehind skips the 1 of "BS1".
+            found = [re.search(r"(?<![A-Za-z\d])\d{1,18}", name) for name in names]
+            numbers = [int(match[0]) for match in found if match]
+            if len(set(numbers)) == len(table):
+                return np.array(numbers)
+    return None
+
+
+def deepsense_stamps(table: Table) -> FloatArray | None:
+    """Each row's time of day, NaN where unreadable; None if most are."""
+    column = table.find(*layout.TIMES)
+    seconds = np.array([time_of_day(cell) for cell in table.columns[column]] if column else [np.nan])
+    return seconds if np.isnan(seconds).mean() < 0.5 else None
+
+
+def frame_stamps(table: Table) -> FloatArray | None:
+    """The times of day in the frames' names, to the second."""
+    column = table.find(*SENSORS["camera"].columns)
+    found = [_NAMED_TIME.search(cell) for cell in table.columns[column]] if column else [None]
+    seconds = np.array([time_of_day(match[1]) if match else np.nan for match in found])
+    return None if np.isnan(seconds).any() else seconds
+
+
+def deepsense_order(table: Table) -> IntArray:
+    """The rows in time order: by file number or `index`, whichever the stamps bear out."""
+    orders = []
+    if (numbers := file_numbers(table)) is not None:
+        orders.append(np.argsort(numbers))
+    if index := table.find("index"):
+        counts = table.numbers(index)
+        if len(np.unique(counts[~np.isnan(counts)])) == len(table):
+            orders.append(np.argsort(counts))
+    stamps = deepsense_stamps(table)
+    if stamps is None:
+        return orders[0] if orders else np.arange(len(table))
+
+    def backward(order: IntArray) -> int:
+        return int((np.diff(stamps[order]) % DAY > DAY / 2).sum())
+
+    # A few backward steps are a clock's glitches, or a new day; the numbering knows better.
+    if orders and backward(best := min(orders, key=backward)) <= 0.02 * len(table):
+        return best
+    return np.argsort(across_midnight(stamps), kind="stable")
+
+
+def running_seconds(stamps: FloatArray) -> FloatArray:
+    """Times of day in recording order, as seconds since the first. Unreadable ones are filled."""
+    rows = np.flatnonzero(~np.isnan(stamps))
+    steps = np.diff(stamps[rows]) % DAY
+    steps[steps > DAY - 60] = 0  # a clock that was set back
+    return np.interp(np.arange(len(stamps)), rows, np.r_[0, np.cumsum(steps)])
+
+
+def looks_shuffled(recording: Recording) -> bool:
+    """Whether neighbouring slots are as far apart as random ones, by every sign there is."""
+    signs = [recording.observations.get(sensor) for sensor in ("gps", "position", "box")]
+    signs.append(np.where(recording.labels == NONE, np.nan, recording.labels)[:, None])
+    verdicts = []
+    for sign in signs:
+        values = np.empty((0, 1)) if sign is None else sign[~np.isnan(sign[:, 0])]
+        if len(values) >= 30:
+            mixed = np.random.default_rng(0).permutation(values)
+            near, far = (np.abs(np.diff(v, axis=0)).sum(1).mean() for v in (values, mixed))
+            verdicts.append(near > 0.75 * far)
+    return bool(verdicts) and all(verdicts)

@@ -1,0 +1,317 @@
+"""The one in-memory form of a recording."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from freshbeam import limits
+from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray, to_index, to_number
+from freshbeam.data.passes import infer_passes
+from freshbeam.errors import Rejected, UserError, unknown
+from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.sensors import SENSORS, Camera
+from freshbeam.sensing.spec import Spec
+
+PARTS = ("train", "validation", "test")
+SCENARIO_9 = {5964: (3000, 1000)}  # the paper's own split of its recording
+
+
+class Problems(defaultdict[str, list[str]]):
+    """What is wrong with a recording: each kind, and every place where it occurs."""
+
+    def __init__(self, *_: Any) -> None:
+        super().__init__(list)
+
+    def at(self, kind: str, row: int, detail: object = "") -> None:
+        self[kind].append(f"slot {to_number(row)}" + (f" ({detail})" if detail else ""))
+
+    def summary(self) -> list[dict[str, Any]]:
+        return [{"kind": k, "count": len(v), "examples": v[:3]} for k, v in self.items()]
+
+
+@dataclass
+class Recording:
+    """Slots in time order. Make one with `freshbeam.load` or `Recording.from_arrays`."""
+
+    name: str
+    labels: IntArray  # each slot's strongest beam, counted from 0; NONE if unknown
+    power: FloatArray | None  # (slots, beams), linear; a row of NaN where unusable
+    beams: int  # 0 without labels
+    codebook: int | None  # the array's beams, before any were left out; None if unknown
+    passes: Array  # each slot's pass
+    # Per sensor: (slots, numbers) with NaN where missing; for a camera, a path or array per slot.
+    observations: dict[str, Any]
+    ticks: FloatArray  # each slot's time, in slots
+    slot_seconds: float | None = None
+    timed: bool = False  # `ticks` come from time stamps, so that gaps count toward age
+    disorder: str | None = None  # why the order of time is unknown, if it is
+    columns: dict[str, list[str]] = field(default_factory=dict)  # the whole index, as text
+    problems: Problems = field(default_factory=Problems)
+    source: Path | None = None
+
+    @classmethod
+    def from_arrays(
+        cls,
+        *,
+        power: Any = None,
+        beam: Any = None,
+        beams: int | None = None,
+        time: Any = None,
+        slot_seconds: float | None = None,
+        passes: Any = None,
+        name: str = "recording",
+        problems: Problems | None = None,
+        **observations: Any,
+    ) -> "Recording":
+        """A recording from one row per slot, in time order.
+
+        `power` is linear, (slots, beams). `beam` is the strongest beam, counted from 1, out of
+        `beams`. `time` is in seconds; gaps in it count toward age. Observations go by sensor:
+        `camera=` paths or RGB arrays, `gps=` latitude and longitude, `box=`. None or NaN marks
+        what is missing.
+        """
+        problems = Problems() if problems is None else problems
+        given = {"power": power, "beam": beam, "time": time, "passes": passes, **observations}
+        slots = _count_slots({key: rows for key, rows in given.items() if rows is not None})
+        seen = {
+            sensor: _checked(sensor, rows, problems)
+            for sensor, rows in observations.items()
+            if rows is not None
+        }
+        seen = {sensor: seen[sensor] for sensor in SENSORS if seen.get(sensor) is not None}
+        power = None if power is None else _usable_power(power, problems)
+        codebook = beams if power is None else power.shape[1]
+        labels = _labels(slots, power, beam, codebook, problems)
+        beams = codebook or to_number(int(labels.max()))
+        if beams > limits.BEAMS:
+            raise UserError(f"{name} has {beams:,} beams; the limit is {limits.BEAMS:,}.")
+        seconds = None if time is None else np.asarray(time, dtype=float)
+        ticks, slot_seconds = _ticks(slots, seconds, slot_seconds)
+        if passes is None:
+            passes, evidence = infer_passes(slots, seconds, seen)
+            problems["passes not given"].append(f"{passes[-1]} inferred from {evidence}")
+        recording = cls(name, labels, power, beams, codebook, np.asarray(passes), seen, ticks)
+        timed = seconds is not None
+        return replace(recording, slot_seconds=slot_seconds, timed=timed, problems=problems)
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def __repr__(self) -> str:
+        return f"<Recording {self.name}: {len(self)} slots, {self.beams} beams, {self.sensors}>"
+
+    @property
+    def sensors(self) -> list[str]:
+        return list(self.observations)
+
+    def present(self, sensor: str) -> BoolArray:
+        """The slots that have an observation, short of decoding it."""
+        if sensor not in self.observations:
+            SENSORS[sensor]  # raises for a misspelt name
+            raise UserError(
+                f"{self.name} has no {sensor} data; it has {', '.join(self.sensors) or 'no sensor'}. "
+                "Download the missing files or use another sensor; `freshbeam inspect` tells more."
+            )
+        rows = self.observations[sensor]
+        if issubclass(SENSORS[sensor], Camera):
+            return np.array([row is not None for row in rows])
+        return ~np.isnan(rows[:, 0])
+
+    @property
+    def default_sensor(self) -> str:
+        """The first sensor that covers half the slots, or else the one that covers most."""
+        if not self.sensors:
+            raise UserError(f"{self.name} has no sensor's files. See `freshbeam inspect`.")
+        return max(self.sensors, key=lambda sensor: min(float(self.present(sensor).mean()), 0.5))
+
+    @property
+    def new_pass(self) -> BoolArray:
+        return np.r_[True, self.passes[1:] != self.passes[:-1]]
+
+    @property
+    def pass_start(self) -> IntArray:
+        """For each slot, the row at which its pass began."""
+        return np.maximum.accumulate(np.where(self.new_pass, np.arange(len(self)), 0))
+
+    def clock(self, slot_seconds: float | None) -> FloatArray:
+        """Each slot's time, in the slots of a model whose slot is so long."""
+        if self.timed and slot_seconds and self.slot_seconds:
+            return self.ticks * (self.slot_seconds / slot_seconds)
+        return self.ticks
+
+    def require_order(self) -> None:
+        if self.disorder:
+            raise UserError(f"Ages cannot be computed for {self.name}: {self.disorder}")
+
+    def require_labels(self) -> None:
+        if (self.labels == NONE).all():
+            raise UserError(
+                f"{self.name} has neither powers nor beam labels, so it cannot be trained on or "
+                "scored. `freshbeam predict` works on it."
+            )
+
+    def with_beams(self, beams: int | None) -> "Recording":
+        """Keep `beams` of the beams at even steps from the first, and label by the strongest."""
+        if beams is None or beams == self.beams:
+            return self
+        if not 2 <= beams <= limits.BEAMS:
+            raise UserError(f"--beams {beams} is out of range. Give 2 to {limits.BEAMS:,}.")
+        if (self.labels == NONE).all() or (self.codebook is None and beams > self.beams):
+            return replace(self, beams=beams)
+        if self.power is None:
+            raise UserError(
+                f"{self.name} has labels for {self.beams} beams and no powers, so the strongest "
+                f"of {beams} is unknown. Use all its beams, or download the power files."
+            )
+        if self.beams % beams:
+            raise UserError(
+                f"{self.name} has {self.beams} beams, which {beams} does not divide. "
+                f"Give --beams a divisor of {self.beams}."
+            )
+        power = self.power[:, :: self.beams // beams]
+        return replace(self, beams=beams, power=power, labels=_strongest(power))
+
+    def matched(self, spec: Spec) -> "Recording":
+        """The recording on a model's beams; refuses another codebook, or none of its sensors."""
+        codebook = self.codebook or max(self.beams, spec.codebook)
+        if self.beams and codebook != spec.codebook:
+            raise UserError(
+                f"The model is for a codebook of {spec.codebook} beams, but {self.name} has "
+                f"{codebook}. Train a model on a recording with that codebook."
+            )
+        if not set(spec.sensors) & set(self.sensors):
+            self.present(next(iter(spec.sensors)))
+        return (self.with_beams(codebook) if self.beams else self).with_beams(spec.beams)
+
+    def check_playable(self, budgets: Sequence[Budget], probing: bool) -> None:
+        if probing or any(budget.shared != 1 for budget in budgets):
+            self.require_order()
+        if probing and self.power is None:
+            raise UserError(f"{self.name} has no powers to probe. Leave out --probes.")
+
+    def rows(self, part: str, split: Sequence[int] | None = None) -> IntArray:
+        """The rows of "train", "validation", "test" or "all"; `split` counts the first two."""
+        slots = len(self)
+        if part == "all":
+            return np.arange(slots)
+        if part not in PARTS:
+            raise unknown("part of a recording", part, (*PARTS, "all"))
+        half = round(0.5 * slots)
+        train, validation = split or SCENARIO_9.get(slots) or (half, round(0.65 * slots) - half)
+        if min(train, validation, slots - train - validation) < 1:
+            raise UserError(
+                f"{self.name} has {slots} slots: too short to split into {train} for training, "
+                f"{validation} for validation and the rest for testing. Give a smaller --split "
+                "or a longer recording, or score it whole with --on all."
+            )
+        borders = (0, train, train + validation, slots)
+        return np.arange(*borders[PARTS.index(part) :][:2])
+
+
+def _count_slots(given: Mapping[str, Any]) -> int:
+    lengths = {key: len(rows) for key, rows in given.items()}
+    if len(set(lengths.values())) != 1 or 0 in lengths.values():
+        raise UserError(f"A recording needs one row per slot in every array, but got {lengths}.")
+    slots = max(lengths.values())
+    if slots > limits.ROWS:
+        raise UserError(f"{slots:,} slots are over the limit of {limits.ROWS:,}. Cut it in parts.")
+    return slots
+
+
+def _checked(name: str, rows: Sequence[Any], problems: Problems) -> Any:
+    """A sensor's observations with the bad ones marked missing; None if that leaves none."""
+    sensor = SENSORS[name]
+    if issubclass(sensor, Camera):
+        return rows if any(row is not None for row in rows) else None
+    good = {}
+    for row, observation in enumerate(rows):
+        if observation is not None:
+            try:
+                good[row] = sensor.check(observation)
+            except Rejected as reason:
+                problems.at(f"{name}: {reason}", row)
+    return stack(good, len(rows), name, problems)
+
+
+def stack(good: dict[int, Array], slots: int, what: str, problems: Problems) -> FloatArray | None:
+    """Rows of the usual length as one array, with NaN for all others."""
+    if not good:
+        return None
+    width = int(np.bincount([len(values) for values in good.values()]).argmax())
+    stacked = np.full((slots, width), np.nan)
+    for row, values in good.items():
+        if len(values) == width:
+            stacked[row] = values
+        else:
+            problems.at(f"{what}: not {width} values", row, len(values))
+    return stacked
+
+
+def _usable_power(power: Any, problems: Problems) -> FloatArray | None:
+    power = np.array(power, dtype=float)
+    if power.ndim != 2 or power.shape[1] < 2:
+        raise UserError(f"Powers must be shaped (slots, beams), but are {power.shape}.")
+    if (power < 0).sum() > 0.05 * np.isfinite(power).sum():
+        raise UserError(
+            "Many powers are negative, so they seem to be in dB. Give linear powers, or name "
+            "the columns power_db_1, power_db_2 and so on."
+        )
+    good = np.isfinite(power) & (power > 0)
+    for row in np.flatnonzero(~good.any(1)).tolist():
+        problems.at("power: none usable, so not scored", row)
+    for row in np.flatnonzero(good.any(1) & ~good.all(1)).tolist():
+        problems.at("power: some NaN or zero, so the strongest of the rest is the label", row)
+    # A beam that was not measured counts as just weaker than the weakest that was.
+    weakest = np.where(good, power, np.inf).min(1, keepdims=True)
+    filled = np.where(good, power, np.where(np.isfinite(weakest), weakest * (1 - 1e-6), np.nan))
+    return filled if good.any() else None
+
+
+def _strongest(power: FloatArray) -> IntArray:
+    return np.where(np.isnan(power[:, 0]), NONE, power.argmax(1))
+
+
+def _labels(
+    slots: int, power: FloatArray | None, beam: Any, beams: int | None, problems: Problems
+) -> IntArray:
+    given = np.full(slots, np.nan) if beam is None else to_index(np.asarray(beam, dtype=float))
+    known = ~np.isnan(given)
+    if power is not None:
+        labels = _strongest(power)
+        for row in np.flatnonzero(known & (labels != NONE) & (labels != given)).tolist():
+            detail = f"label {to_number(given[row]):g}, strongest {to_number(labels[row])}"
+            problems.at("label: disagrees with the powers, which are used", row, detail)
+        return labels
+    wrong = known & ((given < 0) | (given >= (beams or limits.BEAMS)) | (given != given.round()))
+    if wrong.any():
+        row = int(wrong.argmax())
+        raise UserError(
+            f"Slot {to_number(row)} has the beam {to_number(given[row]):g}. Beams are whole "
+            f"numbers from 1 to {beams or limits.BEAMS}; if yours count from 0, add 1."
+        )
+    for row in np.flatnonzero(~known).tolist() if known.any() else []:
+        problems.at("label: none, so not scored", row)
+    return np.where(known, given, NONE).astype(int)
+
+
+def _ticks(
+    slots: int, seconds: FloatArray | None, slot_seconds: float | None
+) -> tuple[FloatArray, float | None]:
+    if slot_seconds is not None and not 0 < slot_seconds < np.inf:
+        raise UserError(f"A slot of {slot_seconds} seconds is impossible. Give a positive length.")
+    if seconds is None or slots < 2:
+        return np.arange(slots, dtype=float), slot_seconds
+    steps = np.diff(seconds)
+    if not (steps > 0).all():
+        row = int((steps > 0).argmin()) + 1
+        raise UserError(
+            f"The time of slot {to_number(row)} is not after that of the slot before it. Every "
+            "slot needs its own time; a spreadsheet may have cut off the fractions of a second."
+        )
+    # Rounding removes the float error of large time stamps, so that even steps give whole ages.
+    slot_seconds = slot_seconds or float(np.median(steps).round(6)) or float(np.median(steps))
+    return ((seconds - seconds[0]) / slot_seconds).round(4), slot_seconds

@@ -1,0 +1,1 @@
+"""Replaying a recording through a model, and scoring what was served."""

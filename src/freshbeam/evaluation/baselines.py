@@ -1,0 +1,29 @@
+"""Predictors without a model, to hold a model against."""
+
+from typing import Any
+
+import numpy as np
+
+from freshbeam.conventions import NONE, RANKS
+from freshbeam.data.recording import Recording
+from freshbeam.evaluation.metrics import summarise
+from freshbeam.evaluation.outcome import Outcome
+from freshbeam.sensing.loop import rank
+
+
+def baselines(
+    recording: Recording, outcome: Outcome, beam_counts: list[int]
+) -> dict[str, dict[str, Any]]:
+    """The training slots' most frequent beams, and the true best of the last sensed slot."""
+    rows = outcome.rows
+    frequent = np.tile(rank(np.array(beam_counts, float))[:RANKS], (len(rows), 1))
+    sensed = np.r_[outcome.sensed_earlier, rows[outcome.sensed.any(1)]]
+    known = sensed[recording.labels[sensed] != NONE]
+    last = np.r_[NONE, known][np.searchsorted(known, rows, "right")]
+    if recording.power is None:  # the label, then its neighbours
+        strength = -np.abs(np.arange(recording.beams) - recording.labels[last, None]).astype(float)
+    else:
+        strength = recording.power[last]
+    held = np.where(last[:, None] == NONE, frequent, rank(strength)[:, :RANKS])
+    rankings = {"most_frequent": frequent, "last_best": held}
+    return {name: summarise(recording, rows, r, r[:, 0]) for name, r in rankings.items()}

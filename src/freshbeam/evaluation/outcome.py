@@ -1,0 +1,94 @@
+"""What happened in each slot, and its CSV form."""
+
+import csv
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TextIO
+
+import numpy as np
+
+from freshbeam.conventions import NONE, BoolArray, FloatArray, IntArray, PathLike, to_index, to_number
+from freshbeam.data.recording import Recording
+from freshbeam.errors import UserError
+from freshbeam.files import as_text
+from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.loop import Choice, Track
+
+COLUMNS = ("budget", "slot", "pass", "sensed", "age", "beams", "probed", "served", "best")
+
+
+@dataclass
+class Outcome:
+    """One budget's slots. Beams are indices, and a missing age is `NONE`."""
+
+    budget: Budget
+    rows: IntArray
+    sensed: BoolArray  # (slots, sensors)
+    missed: BoolArray  # sensed, but nothing usable came
+    age: FloatArray
+    probabilities: FloatArray
+    ranking: IntArray
+    probed: list[list[int]]
+    served: IntArray
+    sensed_earlier: IntArray  # the rows before these that were sensed
+
+
+class Journal:
+    """Collects an `Outcome` from the slot loop, and answers its probes from the recording."""
+
+    def __init__(self, recording: Recording, budget: Budget) -> None:
+        self.recording = recording
+        self.budget = budget
+        self.slots: list[tuple] = []
+
+    def note(self, track: Track, row: int, asked: list[str], missed: bool, choice: Choice) -> None:
+        served, power = None, self.recording.power
+        if choice.probe and power is not None:
+            # Only the probed powers leave the recording.
+            served = track.measured({beam: power[row, to_index(beam)] for beam in choice.probe})
+        sensed = [name in asked for name in track.spec.sensors]
+        age = NONE if choice.age is None else choice.age
+        probed = [to_index(beam) for beam in choice.probe]
+        beams = (choice.distribution, choice.beams, probed, served or choice.beams[0])
+        self.slots.append((row, sensed, missed, age, *beams))
+
+    def outcome(self, first: int = 0) -> Outcome:
+        """Of the slots from row `first`."""
+        *slots, beams, probed, served = zip(*(s for s in self.slots if s[0] >= first), strict=True)
+        rows, sensed, missed, age, probabilities = map(np.array, slots)
+        ranking, chosen = to_index(np.array(beams)), to_index(np.array(served))
+        earlier = np.array([s[0] for s in self.slots if s[0] < first and any(s[1])], dtype=int)
+        answers = (probabilities, ranking, list(probed), chosen)
+        return Outcome(self.budget, rows, sensed, missed, age, *answers, earlier)
+
+
+def check_slots_file(path: PathLike) -> None:
+    """Only an earlier file of slots may be replaced: a slip must not destroy an index."""
+    if Path(path).is_file():
+        with Path(path).open("rb") as file:
+            header = file.readline(200).strip()
+        if header not in (b"", ",".join(COLUMNS).encode()):
+            raise UserError(f"{path} exists and is not a file of slots. Choose another name.")
+
+
+def write_slots(file: TextIO, recording: Recording, outcomes: Iterable[Outcome]) -> None:
+    def beams(indices: list[int]) -> str:
+        return " ".join(str(to_number(index)) for index in indices if index != NONE)
+
+    writer = csv.writer(file, lineterminator="\n")
+    writer.writerow(COLUMNS)
+    for outcome in outcomes:
+        rows = outcome.rows
+        columns = (
+            [outcome.budget.value] * len(rows),
+            to_number(rows).tolist(),
+            [as_text(p) if isinstance(p, str) else p for p in recording.passes[rows].tolist()],
+            outcome.sensed.any(1).astype(int).tolist(),
+            ["" if age == NONE else f"{round(age, 2):.9g}" for age in outcome.age.tolist()],
+            map(beams, outcome.ranking.tolist()),
+            map(beams, outcome.probed),
+            to_number(outcome.served).tolist(),
+            [beams([label]) for label in recording.labels[rows].tolist()],
+        )
+        writer.writerows(zip(*columns, strict=True))

@@ -1,0 +1,25 @@
+"""What every predictor is: encoders, and a head that works on what they encoded."""
+
+from torch import Tensor, nn
+
+
+class Network(nn.Module):
+    """`encoders` has one module per sensor, each with the `width` of its output.
+
+    A frame is encoded once however many slots use it; a slot without one costs only `head`.
+    """
+
+    encoders: nn.ModuleList
+
+    def head(self, features: list[Tensor], ages: Tensor, elapsed: Tensor) -> Tensor:
+        """Logits (n, beams).
+
+        `features` has per sensor (n, places, width), newest first. `ages` is (n, sensors,
+        places), in slots, and negative where a place is empty. `elapsed` (n,) counts the slots
+        since the pass began.
+        """
+        raise NotImplementedError
+
+
+def count_parameters(module: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in module.parameters())

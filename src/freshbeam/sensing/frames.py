@@ -1,0 +1,81 @@
+"""Turning a camera frame, in any form it arrives in, into pixels of a fixed size."""
+
+import io
+import os
+import stat
+import warnings
+import zlib
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from freshbeam import limits
+from freshbeam.conventions import Array
+from freshbeam.errors import Rejected
+
+# Others, such as EPS, hand the file to an outside program.
+FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+BLANK_RANGE = 8  # grey levels between the darkest and brightest pixel
+
+# Large images are refused below, with a reason.
+warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
+
+
+def decode(frame: Any, size: tuple[int, int]) -> Array:
+    """RGB pixels shaped (height, width, 3), from an array, an image's bytes or its path."""
+    try:
+        image = _shrink(_open(frame), size)
+    except Rejected:
+        raise
+    except FileNotFoundError:
+        raise Rejected("file not found") from None
+    except Image.DecompressionBombError:
+        raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels") from None
+    except (OSError, ValueError, SyntaxError, TypeError):
+        raise Rejected("truncated or not an image") from None
+    pixels = np.asarray(image)
+    green = pixels[::2, ::2, 1]
+    if green.max() - green.min() <= BLANK_RANGE and np.ptp(pixels, (0, 1)).max() <= BLANK_RANGE:
+        raise Rejected("blank")
+    return pixels
+
+
+def _open(frame: Any) -> Image.Image:
+    if isinstance(frame, Image.Image):
+        frame = np.asarray(frame.convert("RGB"))
+    if isinstance(frame, np.ndarray):
+        if frame.dtype != np.uint8 or frame.ndim not in (2, 3) or not frame.size:
+            raise Rejected("not an RGB array of uint8, shaped (height, width, 3)")
+        return Image.fromarray(frame)
+    if isinstance(frame, str | os.PathLike):
+        status = Path(frame).stat()
+        # A pipe or a device would never finish.
+        if not stat.S_ISREG(status.st_mode) or status.st_size > limits.IMAGE_BYTES:
+            raise Rejected(f"not a file of at most {limits.IMAGE_BYTES:,} bytes")
+        frame = Path(frame).read_bytes()
+    if not isinstance(frame, bytes | bytearray | memoryview):
+        raise Rejected("not an array, an image's bytes or a path")
+    image = Image.open(io.BytesIO(frame), formats=FORMATS)
+    image.decodermaxblock = len(frame)  # type: ignore[attr-defined]  # one read, not many
+    return image
+
+
+def _shrink(image: Image.Image, size: tuple[int, int]) -> Image.Image:
+    """Average blocks of pixels, then resize. A JPEG's decoder does the averaging for less."""
+    width, height = image.size
+    if width * height > limits.IMAGE_PIXELS:
+        raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels")
+    room = min(width // size[0], height // size[1])
+    block = next(block for block in (8, 4, 2, 1) if block <= max(room, 1))
+    image.draft("RGB", size)
+    if image.mode != "RGB":
+        image = image.convert("RGB")
+    if image.size == (width, height) and block > 1:
+        image = image.reduce(block)
+    return image.resize(size, Image.Resampling.BILINEAR)
+
+
+def checksum(pixels: Array) -> int:
+    return zlib.crc32(pixels.data)

@@ -1,0 +1,55 @@
+"""The observations that a model may use, and their ages."""
+
+from typing import Any
+
+import numpy as np
+
+from freshbeam.conventions import NONE, Array, FloatArray
+from freshbeam.errors import Rejected
+
+
+class History:
+    """One sensor's `window` newest observations, newest first.
+
+    With `within_pass` it is emptied by a new pass, and has one more place, for the pass's
+    first observation.
+    """
+
+    def __init__(self, window: int, within_pass: bool) -> None:
+        self.window = window
+        self.within_pass = within_pass
+        self.recent: list[tuple[float, Any]] = []  # (capture time in slots, observation)
+        self.first: tuple[float, Any] | None = None
+        self.mark: int | None = None
+
+    def new_pass(self) -> None:
+        self.mark = None
+        if self.within_pass:
+            self.recent, self.first = [], None
+
+    def add(self, captured: float, observation: Any, mark: int | None = None) -> None:
+        place = 0
+        for time, _ in self.recent:
+            if abs(time - captured) < 1e-3:
+                raise Rejected("repeated")
+            place += time > captured
+        if mark is not None and mark == self.mark:
+            raise Rejected("frozen")
+        if place >= self.window:
+            raise Rejected("older than those in use")
+        self.mark = mark
+        self.recent.insert(place, (captured, observation))
+        del self.recent[self.window :]
+        if self.first is None or captured < self.first[0]:
+            self.first = (captured, observation)
+
+    def places(self, blank: Any) -> list[tuple[float, Any]]:
+        """Every place in order; an empty one holds `blank`, captured at NaN."""
+        empty = (np.nan, blank)
+        places = self.recent + [empty] * (self.window - len(self.recent))
+        return [*places, self.first or empty] if self.within_pass else places
+
+
+def ages(now: Array, captured: Array) -> FloatArray:
+    """Age in slots: 0 in the slot of capture, and `NONE` where nothing was captured."""
+    return np.where(np.isnan(captured), NONE, now - captured).astype(np.float32)

@@ -1,0 +1,159 @@
+"""Policies: whether to sense in the next slot."""
+
+import math
+from collections.abc import Sequence
+from fractions import Fraction
+from typing import NamedTuple
+
+import numpy as np
+
+from freshbeam.errors import UserError
+from freshbeam.registry import Registry
+from freshbeam.sensing.budget import Budget
+
+POLICIES = Registry("policy")
+
+
+class Outlook(NamedTuple):
+    """What the last slot's prediction tells a policy."""
+
+    probabilities: np.ndarray  # that each beam is the best
+    risk: float  # the loss in dB expected of the top-ranked beam
+    age: float | None  # of this sensor's newest observation
+
+
+class Policy:
+    """Decides slot by slot. Every policy of a run is given the same random numbers."""
+
+    watches = False  # set it if `decide` reads its argument, which is None otherwise
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
+        self.budget = budget
+        self.rng = rng
+
+    def decide(self, last: Outlook | None) -> bool:
+        raise NotImplementedError
+
+
+@POLICIES.add("accumulated")
+class Accumulated(Policy):
+    """Senses in slot t when floor(t α) steps up (the paper's equation 10)."""
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
+        super().__init__(budget, rng)
+        self.gain, self.cost = budget.numerator, budget.denominator
+        self.credit = 0
+
+    def decide(self, last: Outlook | None) -> bool:
+        sense, self.credit = divmod(self.credit + self.gain, self.cost)
+        return sense > 0
+
+
+@POLICIES.add("uniform")
+class Uniform(Accumulated):
+    """Senses once in every ceil(1 / α) slots (equation 11)."""
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
+        super().__init__(Fraction(1, math.ceil(1 / budget)), rng)
+
+
+@POLICIES.add("random")
+class Random(Policy):
+    """Senses where the slot's uniform number is below α (equation 12)."""
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
+        super().__init__(budget, rng)
+        self.chance = float(budget)
+
+    def decide(self, last: Outlook | None) -> bool:
+        return self.rng.random() < self.chance
+
+
+@POLICIES.add("bursty")
+class Bursty(Policy):
+    """A two-state Markov chain that is on for a share α of the slots.
+
+    Outages last `outage` slots on average, or (1 − α) / α if the budget allows no less.
+    """
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator, outage: float = 20) -> None:
+        super().__init__(budget, rng)
+        off_per_on = float((1 - budget) / budget)
+        self.recover = 1 / max(outage, off_per_on, 1)
+        self.stay_on = 1 - self.recover * off_per_on
+        self.chance = float(budget)
+
+    def decide(self, last: Outlook | None) -> bool:
+        on = self.rng.random() < self.chance
+        self.chance = self.stay_on if on else self.recover
+        return on
+
+
+@POLICIES.add("adaptive")
+class Adaptive(Policy):
+    """Senses when the loss that an observation would remove is worth its price.
+
+    Credit grows by α a slot up to 4, and sensing costs 1, so no run of T slots senses more
+    than α T + 4 times. The price drifts to where the credit is just used up.
+    """
+
+    watches = True
+    DEPTH = 4
+
+    def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
+        super().__init__(budget, rng)
+        self.gain, self.cost = budget.numerator, budget.denominator
+        self.credit = self.cost
+        self.price = 1.0
+        self.floor = 0.0  # the risk that the newest observation left
+        self.regret = 0.0  # the risk above that floor, summed since
+
+    def decide(self, last: Outlook | None) -> bool:
+        self.credit = min(self.credit + self.gain, self.DEPTH * self.cost)
+        fill = self.credit / (self.DEPTH * self.cost)
+        if last is None:
+            worth = math.inf
+        elif last.age is None:
+            worth = last.risk / float(self.budget)
+        else:
+            self.floor = last.risk if last.age < 1 else min(self.floor, last.risk)
+            worth = (last.risk - self.floor) * (last.age + 1)
+        drift = float(self.budget) * 0.5 * (0.65 - fill)
+        self.price = min(max(self.price * math.exp(drift), 1e-3), 1e3)
+        sense = self.credit >= self.cost and (
+            fill >= 1 or worth >= self.price * math.exp(3 * (0.65 - fill))
+        )
+        self.credit -= self.cost * sense
+        return sense
+
+
+class Never(Policy):
+    def decide(self, last: Outlook | None) -> bool:
+        return False
+
+
+def make_policies(name: str, budget: Budget, sensors: Sequence[str], seed: int) -> list[Policy]:
+    """A policy for each sensor. `name` may carry one number, as in "bursty:40"."""
+    base, colon, text = name.partition(":")
+    policy = POLICIES[base]
+    if seed < 0:
+        raise UserError(f"The seed {seed} is negative. Give a whole number from 0.")
+    try:
+        numbers = [float(text)] if colon else []
+        if not all(1 <= number < math.inf for number in numbers):
+            raise ValueError(text)
+        return [
+            policy(share, np.random.default_rng(seed), *numbers)
+            if share
+            else Never(share, np.random.default_rng(seed))
+            for share in budget.shares(sensors)
+        ]
+    except UserError:
+        raise
+    except (TypeError, ValueError):
+        if not colon:
+            raise
+        raise UserError(
+            f"The policy {name!r} cannot be read. Of the built-in ones only bursty takes a "
+            "number, its mean outage in slots, as in bursty:40."
+        ) from None

@@ -1,0 +1,42 @@
+"""A policy that ignores predictions, played over a whole recording and kept as index arrays.
+
+This is the first half of the slot loop, on the same policies and `History`. With no feedback the
+second half can then run on all slots at once.
+"""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from freshbeam.conventions import NONE, BoolArray, FloatArray, IntArray
+from freshbeam.errors import Rejected
+from freshbeam.sensing.history import History
+from freshbeam.sensing.policies import Policy
+
+
+def sensed_slots(policy: Policy, slots: int) -> BoolArray:
+    return np.array([policy.decide(None) for _ in range(slots)], dtype=bool)
+
+
+def remembered_rows(
+    history: History,
+    delivered: BoolArray,
+    new_pass: BoolArray,
+    marks: Sequence[int | None],
+) -> IntArray:
+    """For each slot, the rows in the history's places: (slots, places), `NONE` where empty."""
+    changed = delivered | new_pass[: len(delivered)]
+    states = [[NONE] * len(history.places(NONE))]
+    for row in np.flatnonzero(changed).tolist():
+        if new_pass[row]:
+            history.new_pass()
+        if delivered[row]:
+            with suppress(Rejected):
+                history.add(row, row, marks[row])
+        states.append([kept for _, kept in history.places(NONE)])
+    return np.array(states)[np.cumsum(changed)]
+
+
+def capture_times(clock: FloatArray, rows: IntArray) -> FloatArray:
+    return np.where(rows == NONE, np.nan, clock[rows])

@@ -1,0 +1,160 @@
+"""The paper's recipe: one model per budget, trained on what that budget senses."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
+
+import numpy as np
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from freshbeam.conventions import NONE, IntArray
+from freshbeam.data.inputs import Inputs, Sensed
+from freshbeam.errors import UserError
+from freshbeam.models import forward
+from freshbeam.models.encoders import make_encoder
+from freshbeam.models.fusions import FUSIONS
+from freshbeam.models.network import Network
+from freshbeam.models.paper import PaperNetwork
+from freshbeam.models.recipe import RECIPES, Recipe
+from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.spec import Spec
+from freshbeam.settings import Settings
+from freshbeam.training import loop
+from freshbeam.training.lesson import Lesson, Part
+from freshbeam.training.losses import LOSSES
+from freshbeam.training.source import Source
+
+
+@dataclass
+class Minibatch:
+    """Consecutive slots. They share few observations, and each of those is encoded once."""
+
+    source: Source
+    observations: IntArray  # their distinct rows
+    places: Tensor  # (slots, window): which of those each slot uses
+    ages: Tensor
+    elapsed: Tensor
+    labels: Tensor
+    teacher: Tensor | None  # its logits
+
+
+@RECIPES.add("paper")
+class Paper(Recipe):
+    defaults: ClassVar[dict[str, Any]] = {
+        "budget": 0.1,
+        "policy": "accumulated",
+        "window": 1,
+        "fusion": "gate",
+        "full_sampling": False,
+        "epochs": 100,
+        "patience": 10,
+        "batch_size": 64,
+        "learning_rate": 1e-3,
+        "weight_decay": 1e-4,
+        "kd_loss": "mse",
+        "kd_weight": 0.5,
+        "kd_temperature": 4.0,
+    }
+
+    def complete(self, settings: Settings, taught: bool) -> Settings:
+        if len(settings.sensors) > 1:
+            raise UserError("The paper's model has one sensor. Give one, or use --recipe anytime.")
+        if settings.full_sampling and settings.fusion not in (None, "none"):
+            raise UserError(
+                "With --full-sampling every age is 0, so age fusion cannot be trained. "
+                "Use --fusion none."
+            )
+        if settings.full_sampling and taught:
+            raise UserError("A student trains under its budget. Drop --full-sampling or --teacher.")
+        fusion = "none" if settings.full_sampling else settings.fusion
+        encoder = settings.encoder or ("resnet18" if settings.sensor == "camera" else "mlp")
+        done = super().complete(replace(settings, encoder=encoder, fusion=fusion), taught)
+        FUSIONS[done.fusion or ""], LOSSES[done.kd_loss or "mse"]  # raise for a misspelt name
+        return done
+
+    def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
+        (sensor,) = spec.sensors.values()
+        encoder = make_encoder(settings.encoder, sensor.shape, pretrained)
+        return PaperNetwork(encoder, settings.fusion, spec.window, spec.beams)
+
+    def fit(self, lesson: Lesson) -> list[dict[str, Tensor]]:
+        network, settings = lesson.network, lesson.settings
+        if isinstance(network, PaperNetwork):
+            counts = torch.from_numpy(lesson.beam_counts)
+            network.log_prior.copy_((counts / counts.sum()).clamp(min=1e-9).log())
+        batches = [batch for part in lesson.parts for batch in _minibatches(lesson, part)]
+        if not batches:
+            raise UserError(
+                f"No training slot has an observation at the budget {settings.budget}. Raise "
+                "--budget, or see what is missing with `freshbeam inspect`."
+            )
+        watched = [
+            [_schedule(part.inputs, target, part.end) for target in lesson.targets]
+            for part in lesson.parts
+        ]
+
+        def losses(rng: np.random.Generator) -> Iterator[Tensor]:
+            for number in rng.permutation(len(batches)).tolist():
+                yield self.loss(network, batches[number], settings)
+
+        def validate(targets: list[int]) -> list[float]:
+            each = []
+            for part, schedules in zip(lesson.parts, watched, strict=True):
+                chosen = [schedules[target] for target in targets]
+                logits = forward.logits(network, part.inputs, chosen, part.validation)
+                slots = np.arange(len(part.validation))
+                each.append(-logits.log_softmax(-1)[:, slots, part.labels[part.validation]])
+            return torch.cat(each, 1).mean(1).tolist()
+
+        optimizer = torch.optim.Adam(
+            network.parameters(),
+            settings.learning_rate,
+            weight_decay=settings.weight_decay,
+            fused=True,
+        )
+        stage = loop.Stage(0, "Training", optimizer, losses, validate, settings.patience)
+        return loop.run(lesson, stage)
+
+    def loss(self, network: Network, batch: Minibatch, settings: Any) -> Tensor:
+        """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""
+        encoded = network.encoders[0](batch.source[batch.observations])
+        # Unlike indexing, an embedding sums its gradients in the same order on every run.
+        logits = network.head([functional.embedding(batch.places, encoded)], batch.ages, batch.elapsed)
+        task = functional.cross_entropy(logits, batch.labels)
+        if batch.teacher is None:
+            return task
+        taught = LOSSES[settings.kd_loss](logits, batch.teacher, settings.kd_temperature)
+        return torch.lerp(task, taught, settings.kd_weight)
+
+
+def _schedule(inputs: Inputs, settings: Any, slots: int) -> Sensed:
+    return inputs.under(Budget.parse(settings.budget), settings.policy, settings.seed, slots)
+
+
+def _minibatches(lesson: Lesson, part: Part) -> Iterator[Minibatch]:
+    settings, device, teacher = lesson.settings, lesson.device, lesson.teacher
+    if settings.full_sampling:
+        settings = replace(settings, budget=1, policy="accumulated")
+    end = int(part.train[-1]) + 1
+    seen = _schedule(part.inputs, settings, end)
+    newest = seen.rows[part.train, 0, 0]
+    slots = part.train[newest == part.train if settings.full_sampling else newest != NONE]
+    if not len(slots):
+        return
+    taught = None
+    if teacher:
+        # Frozen, and shown the student's stale input: its logits never change.
+        its = Inputs(part.inputs.recording, teacher.spec)
+        taught = forward.logits(teacher.network, its, [_schedule(its, settings, end)], slots)[0]
+    (prepared,) = part.inputs.prepared.values()
+    source = Source(prepared.values, forward.distinct(seen.rows[slots])[0], device)
+    for start in range(0, len(slots), settings.batch_size):
+        span = slice(start, start + settings.batch_size)
+        rows = slots[span]
+        observations, places = forward.distinct(seen.rows[rows, 0])
+        arrays = (places.clip(0), seen.ages[rows], seen.elapsed[rows], part.labels[rows])
+        where, ages, elapsed, labels = (torch.from_numpy(array).to(device) for array in arrays)
+        logits = None if taught is None else taught[span]
+        yield Minibatch(source, observations, where, ages, elapsed, labels, logits)

@@ -1,0 +1,210 @@
+"""From recordings and settings to a saved model."""
+
+import logging
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from copy import deepcopy
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+
+from freshbeam import __version__, files
+from freshbeam.conventions import NONE, IntArray, PathLike
+from freshbeam.data.inputs import Inputs, fingerprint
+from freshbeam.data.reader import load
+from freshbeam.data.recording import Recording
+from freshbeam.errors import UserError
+from freshbeam.models.model import Model, choose_device, place
+from freshbeam.models.recipe import Recipe, get_recipe
+from freshbeam.sensing.sensors import SENSORS, Camera, Sensor
+from freshbeam.sensing.spec import Spec
+from freshbeam.settings import Settings, parse_split
+from freshbeam.training.checkpoint import Checkpoint
+from freshbeam.training.lesson import Lesson, Part
+from freshbeam.training.parts import user_sources
+
+log = logging.getLogger(__name__)
+
+
+def train(
+    data: PathLike | Recording | Sequence[PathLike | Recording],
+    out: PathLike | None = None,
+    *,
+    teacher: PathLike | Model | None = None,
+    init: PathLike | Model | None = None,
+    device: str | None = None,
+    overwrite: bool = False,
+    **settings: Any,
+) -> Model:
+    """Train a model on one recording or several. `settings` are the fields of `Settings`.
+
+    With `out` the model is saved there, and an interrupted call resumes when it is repeated.
+    """
+    wanted = Settings.of(settings)
+    if out is not None:
+        files.check_free(out, overwrite)
+    recordings = [load(each) for each in (data if isinstance(data, list | tuple) else [data])]
+    if not recordings:
+        raise UserError("No recording was given. Give a scenario folder or its index CSV.")
+    teacher, init = (None if model is None else Model.load(model) for model in (teacher, init))
+    wanted = complete(wanted, recordings[0], teacher is not None, init or teacher)
+    resume = None if out is None else Path(out)
+    with fit(recordings, [wanted], teacher, init, device, resume) as (model,):
+        if out is not None:
+            files.check_free(out, overwrite)  # another training may have finished meanwhile
+            model.save(out)
+    return model
+
+
+def complete(
+    settings: Settings, recording: Recording, taught: bool, like: Model | None = None
+) -> Settings:
+    """Fill in what was left out: from a teacher or starting model, the data and the recipe."""
+    recipe = get_recipe(settings.recipe)
+    recording.require_labels()
+    if like:
+        inherited = {"sensor": like.settings.sensor, "beams": like.spec.beams}
+        settings = Settings(**(inherited | settings.given()))
+    if settings.sensor is None:
+        settings = replace(settings, sensor=recording.default_sensor)
+        log.info("Using the sensor %s; --sensor chooses another.", settings.sensor)
+    for sensor in settings.sensors:
+        recording.present(sensor)
+    ordered = ",".join(sensor for sensor in SENSORS if sensor in settings.sensors)
+    return recipe.complete(replace(settings, sensor=ordered), taught)
+
+
+@contextmanager
+def fit(
+    recordings: list[Recording],
+    targets: list[Settings],
+    teacher: Model | None = None,
+    init: Model | None = None,
+    device: str | None = None,
+    resume: Path | None = None,
+    interval: float = 0,
+) -> Iterator[list[Model]]:
+    """Train once, and yield a model for each target. Their checkpoint goes when the block ends."""
+    settings, processor = targets[0], choose_device(device)
+    recipe = get_recipe(settings.recipe)
+    recordings = _on_one_codebook(recordings, settings.beams)
+    rows = [_labelled_rows(recording, settings) for recording in recordings]
+    spec = _spec(recipe, settings, recordings, [train for train, _ in rows])
+    parts = [Part(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)]
+    record: dict[str, Any] = {
+        "data": [
+            {"name": r.name, "fingerprint": fingerprint(r, settings.sensors), "seen": part.end}
+            for r, part in zip(recordings, parts, strict=True)
+        ]
+    }
+    for role, other in (("teacher", teacher), ("init", init)):
+        if other:
+            _check_compatible(role, other, spec, record["data"])
+            record[role] = other.checksum
+    if resume:
+        content = [each["fingerprint"] for each in record["data"]]
+        key = files.digest(
+            [target.given() for target in targets],
+            [content, record.get("teacher"), record.get("init")],
+            [user_sources(settings), __version__],
+        )
+        resume = resume.with_name(f"{resume.name}.{key[:8]}.resume")
+    checkpoint = Checkpoint(resume, interval)
+    # The caller's own random numbers are left as they were.
+    with torch.random.fork_rng([]), torch.backends.cudnn.flags(True, deterministic=True):
+        torch.manual_seed(settings.seed)
+        network = place(recipe.build(settings, spec, pretrained=init is None), processor)
+        if init:
+            _start_from(network, init)
+        if teacher:
+            teacher = replace(teacher, network=place(deepcopy(teacher.network), processor))
+        warm = init is not None
+        lesson = Lesson(network, spec, settings, targets, parts, teacher, warm, processor, checkpoint)
+        results = recipe.fit(lesson)
+    record["beam_counts"] = lesson.beam_counts.tolist()
+    models = []
+    for target, weights in zip(targets, results, strict=True):
+        network = deepcopy(network).cpu().eval()
+        network.load_state_dict(weights)
+        models.append(Model(network, spec, target, record))
+    yield models
+    checkpoint.remove()
+
+
+def _on_one_codebook(recordings: list[Recording], beams: int | None) -> list[Recording]:
+    for recording in recordings:
+        recording.require_labels()
+        recording.require_order()
+    if len({recording.codebook for recording in recordings} - {None}) > 1:
+        sizes = ", ".join(f"{r.name} has {r.beams}" for r in recordings)
+        raise UserError(f"The recordings have different codebooks ({sizes}). Train a model each.")
+    beams = beams or max(recording.beams for recording in recordings)
+    return [recording.with_beams(beams) for recording in recordings]
+
+
+def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, IntArray]:
+    split = parse_split(settings.split)
+    train, validation = (recording.rows(part, split) for part in ("train", "validation"))
+    if settings.train_passes:
+        borders = np.flatnonzero(recording.new_pass[: len(train) + 1])
+        if settings.train_passes >= len(borders):
+            raise UserError(
+                f"{recording.name} has {len(borders) - 1} whole passes in its training slots. "
+                "Give --train-passes at most that."
+            )
+        train = train[borders[-settings.train_passes - 1] : borders[-1]]
+    train, validation = (rows[recording.labels[rows] != NONE] for rows in (train, validation))
+    if not len(train) or not len(validation):
+        raise UserError(
+            f"{recording.name} has no labelled {'validation' if len(train) else 'training'} slot. "
+            "Give another --split, or see what is missing with `freshbeam inspect`."
+        )
+    return train, validation
+
+
+def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list[IntArray]) -> Spec:
+    sensors: dict[str, Sensor] = {}
+    for name in settings.sensors:
+        seen = [train[r.present(name)[train]] for r, train in zip(recordings, rows, strict=True)]
+        if not all(map(len, seen)):
+            raise UserError(
+                f"A recording has no {name} observation in its training slots. Give another "
+                "--split or --sensor; `freshbeam inspect` shows what is missing."
+            )
+        if issubclass(SENSORS[name], Camera):
+            sensors[name] = Camera(size=recipe.frame(settings))
+        else:
+            values = [r.observations[name][its] for r, its in zip(recordings, seen, strict=True)]
+            sensors[name] = SENSORS[name].fit(values)
+    beams = recordings[0].beams
+    codebook = max(recording.codebook or beams for recording in recordings)
+    seconds = next((r.slot_seconds for r in recordings if r.slot_seconds), None)
+    return Spec(sensors, beams, codebook, seconds, settings.window or 1, recipe.within_pass)
+
+
+def _check_compatible(role: str, other: Model, spec: Spec, data: list[dict[str, Any]]) -> None:
+    theirs, ours = (f"{','.join(s.sensors)} with {s.beams} beams" for s in (other.spec, spec))
+    if theirs != ours or other.spec.codebook != spec.codebook:
+        raise UserError(
+            f"--{role} is a model for {theirs} of {other.spec.codebook}, but this training is for "
+            f"{ours} of {spec.codebook}. Give the same --sensor and --beams."
+        )
+    seen = {each["fingerprint"]: each["seen"] for each in other.record["data"]}
+    for each in data:
+        if seen.get(each["fingerprint"], 0) > each["seen"]:
+            raise UserError(
+                f"--{role} has learnt from slots of {each['name']} that this training keeps for "
+                "testing. Give both the same --split."
+            )
+
+
+def _start_from(network: torch.nn.Module, init: Model) -> None:
+    try:
+        network.load_state_dict(init.network.state_dict())
+    except RuntimeError:
+        shape = ("recipe", "encoder", "fusion", "window", "frame_size")
+        its = ", ".join(f"{k} {v}" for k, v in init.settings.given().items() if k in shape)
+        raise UserError(f"--init is another kind of network ({its}). Give the same.") from None
