@@ -55,7 +55,7 @@ class Prepared:
         paths = _frame_paths(self._raw) if isinstance(sensor, Camera) else None
         self._cache = cache.FrameCache(paths, sensor) if paths else None
         shape = (0 if paths else len(recording), *sensor.shape)
-        self.values: Array = np.zeros(shape, np.uint8 if isinstance(sensor, Camera) else np.float32)
+        self.values: Array = np.zeros(shape, sensor.dtype)
 
     def delivered(self, sensed: BoolArray) -> BoolArray:
         """Which of these sensed slots yield an observation. Only they are decoded."""

@@ -17,7 +17,7 @@ from freshbeam.evaluation.outcome import Outcome, check_slots_file, write_slots
 from freshbeam.evaluation.replay import Conditions, replay
 from freshbeam.models.model import Model, choose_device, place
 from freshbeam.sensing.budget import parse_budgets
-from freshbeam.sensing.search import warn_without_feedback
+from freshbeam.sensing.feedback import warn_without_feedback
 
 log = logging.getLogger(__name__)
 

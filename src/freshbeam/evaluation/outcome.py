@@ -33,6 +33,13 @@ class Outcome:
     served: IntArray
     sensed_earlier: IntArray  # the rows before these that were sensed
 
+    def within(self, rows: IntArray) -> "Outcome":
+        """The part for a run of its rows."""
+        start = rows[0] - self.rows[0]
+        earlier = np.r_[self.sensed_earlier, self.rows[:start][self.sensed[:start].any(1)]]
+        _, *per_slot, _ = vars(self).values()
+        return Outcome(self.budget, *(each[start : start + len(rows)] for each in per_slot), earlier)  # type: ignore[call-arg]
+
 
 class Journal:
     """Collects an `Outcome` from the slot loop, and answers its probes from the recording."""
@@ -53,14 +60,11 @@ class Journal:
         beams = (choice.distribution, choice.beams, probed, served or choice.beams[0])
         self.slots.append((row, sensed, missed, age, *beams))
 
-    def outcome(self, first: int = 0) -> Outcome:
-        """Of the slots from row `first`."""
-        *slots, beams, probed, served = zip(*(s for s in self.slots if s[0] >= first), strict=True)
+    def outcome(self) -> Outcome:
+        *slots, beams, probed, served = zip(*self.slots, strict=True)
         rows, sensed, missed, age, probabilities = map(np.array, slots)
-        ranking, chosen = to_index(np.array(beams)), to_index(np.array(served))
-        earlier = np.array([s[0] for s in self.slots if s[0] < first and any(s[1])], dtype=int)
-        answers = (probabilities, ranking, list(probed), chosen)
-        return Outcome(self.budget, rows, sensed, missed, age, *answers, earlier)
+        answers = (probabilities, to_index(np.array(beams)), list(probed), to_index(np.array(served)))
+        return Outcome(self.budget, rows, sensed, missed, age, *answers, rows[:0])
 
 
 def check_slots_file(path: PathLike) -> None:

@@ -87,5 +87,5 @@ def _slot_by_slot(
                 except (KeyError, Rejected):
                     missed = True
             journal.note(track, row, asked, missed, track.choose())
-        outcomes.append(journal.outcome(int(rows[0])))
+        outcomes.append(journal.outcome().within(rows))
     return outcomes

@@ -100,10 +100,8 @@ class Backbone(nn.Module):
         super().__init__()
         import timm  # takes a second, which other models need not wait
 
+        check_encoder(name)
         name = BACKBONES.get(name, name)
-        if ":" in name or not timm.is_model(name):
-            remedy = "Any timm backbone works too; load your own encoder with --plugin FILE.py."
-            raise unknown("encoder", name, [*ENCODERS, *BACKBONES], remedy)
         if len(shape) != 3:
             raise UserError(f"The encoder {name} is for camera frames. Use mlp or compact.")
         options: dict[str, Any] = {"features_only": True} if maps else {"num_classes": 0}
@@ -143,5 +141,18 @@ def has_bf16(tensor: Tensor) -> bool:
     return tensor.is_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
+def check_encoder(name: str | None) -> None:
+    known = [*ENCODERS, *BACKBONES, "spot"]
+    if name and name not in known:
+        import timm
+
+        # A prefix such as hf-hub: would let a model file make timm fetch what it names.
+        if ":" in name or not timm.is_model(name):
+            remedy = "Any timm backbone works too; load your own encoder with --plugin FILE.py."
+            raise unknown("encoder", name, known, remedy)
+
+
 def make_encoder(name: str, shape: tuple[int, ...], pretrained: bool) -> nn.Module:
+    if name == "spot":
+        raise UserError("The encoder spot is the anytime recipe's. Use resnet18, mlp or compact.")
     return ENCODERS[name](shape) if name in ENCODERS else Backbone(name, shape, pretrained)

@@ -9,23 +9,18 @@ from freshbeam.errors import Rejected
 
 
 class History:
-    """One sensor's `window` newest observations, newest first.
-
-    With `within_pass` it is emptied by a new pass, and has one more place, for the pass's
-    first observation.
-    """
+    """One sensor's `window` newest observations. With `within_pass` a new pass empties it."""
 
     def __init__(self, window: int, within_pass: bool) -> None:
         self.window = window
         self.within_pass = within_pass
         self.recent: list[tuple[float, Any]] = []  # (capture time in slots, observation)
-        self.first: tuple[float, Any] | None = None
         self.mark: int | None = None
 
     def new_pass(self) -> None:
         self.mark = None
         if self.within_pass:
-            self.recent, self.first = [], None
+            self.recent = []
 
     def add(self, captured: float, observation: Any, mark: int | None = None) -> None:
         place = 0
@@ -40,14 +35,10 @@ class History:
         self.mark = mark
         self.recent.insert(place, (captured, observation))
         del self.recent[self.window :]
-        if self.first is None or captured < self.first[0]:
-            self.first = (captured, observation)
 
     def places(self, blank: Any) -> list[tuple[float, Any]]:
         """Every place in order; an empty one holds `blank`, captured at NaN."""
-        empty = (np.nan, blank)
-        places = self.recent + [empty] * (self.window - len(self.recent))
-        return [*places, self.first or empty] if self.within_pass else places
+        return self.recent + [(np.nan, blank)] * (self.window - len(self.recent))
 
 
 def ages(now: Array, captured: Array) -> FloatArray:

@@ -12,7 +12,7 @@ from freshbeam.errors import Rejected, UserError
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.history import ages
 from freshbeam.sensing.policies import Outlook, make_policies
-from freshbeam.sensing.search import make_search
+from freshbeam.sensing.feedback import make_search
 from freshbeam.sensing.spec import Spec
 
 # While nothing arrives, the head is run for this many slots at once: one call costs about the

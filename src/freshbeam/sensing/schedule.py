@@ -27,7 +27,7 @@ def remembered_rows(
 ) -> IntArray:
     """For each slot, the rows in the history's places: (slots, places), `NONE` where empty."""
     changed = delivered | new_pass[: len(delivered)]
-    states = [[NONE] * len(history.places(NONE))]
+    states = [[NONE] * history.window]
     for row in np.flatnonzero(changed).tolist():
         if new_pass[row]:
             history.new_pass()

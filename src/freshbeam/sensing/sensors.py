@@ -50,6 +50,7 @@ class Sensor:
     columns: ClassVar[tuple[str, ...]] = ()  # each names a file per slot; the first found is used
     fields: ClassVar[tuple[str, ...]] = ()  # or these hold the numbers, as "name|other name"
     width: ClassVar[int | None] = None
+    dtype: ClassVar[type] = np.float32  # of a prepared observation
 
     mean: list[float] = field(default_factory=list)
     scale: list[float] = field(default_factory=list)
@@ -114,6 +115,7 @@ def _spread(values: FloatArray) -> FloatArray:
 @dataclass
 class Camera(Sensor):
     kind = "camera"
+    dtype = np.uint8
     columns = ("unit1_rgb", "unit1_rgb_1", "image", "image_path", "camera", "frame")
 
     size: tuple[int, int] = (224, 224)  # width, height
@@ -193,7 +195,7 @@ class Gps(Sensor):
         kept = []
         for fixes in recordings:
             centre = np.median(fixes, axis=0).tolist()
-            metres = np.array([_north_east(fix, centre) for fix in fixes.tolist()])
+            metres = gps_metres(fixes)
             distance = np.hypot(*metres.T)
             reach = max(4 * float(np.percentile(distance, 90)), 60.0)
             north, east = np.linalg.eigh(np.cov(metres[distance <= reach].T, bias=True))[1][:, -1]
@@ -231,6 +233,12 @@ class Gps(Sensor):
 def _north_east(fix: list[float], origin: list[float]) -> tuple[float, float]:
     east = ((fix[1] - origin[1] + 180) % 360 - 180) * math.cos(math.radians(origin[0]))
     return (fix[0] - origin[0]) * METRES_PER_DEGREE, east * METRES_PER_DEGREE
+
+
+def gps_metres(fixes: FloatArray) -> FloatArray:
+    """Metres north and east of the fixes' median."""
+    centre = np.nanmedian(fixes, axis=0).tolist()
+    return np.array([_north_east(fix, centre) for fix in fixes.tolist()])
 
 
 @SENSORS.add("position")

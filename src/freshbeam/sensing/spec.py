@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from freshbeam.conventions import FloatArray
+from freshbeam.conventions import BoolArray, FloatArray
 from freshbeam.sensing.history import History
 from freshbeam.sensing.sensors import Sensor, restore
 
@@ -19,7 +19,12 @@ class PowerMap:
     level: FloatArray  # (states, beams): mean power in dB against the strongest beam
     variance: FloatArray  # (states, beams): of that power
     best: FloatArray  # (states, beams): share of training slots in the state with this best beam
+    when_best: FloatArray  # (beams, beams): the row's level when the column's beam is the best
     moves: FloatArray  # (states, states): chance of going from the row's to the column's
+
+    @cached_property
+    def share(self) -> FloatArray:
+        return self.best.sum(1)
 
     @cached_property
     def best_given_state(self) -> FloatArray:
@@ -28,6 +33,16 @@ class PowerMap:
     @cached_property
     def state_given_best(self) -> FloatArray:
         return np.ascontiguousarray((self.best / self.best.sum(0)).T)
+
+    @cached_property
+    def by_beam(self) -> FloatArray:
+        """Level, 1 / variance and log variance, as (3, beams, states): a probe reads one row."""
+        return np.array([self.level.T, 1 / self.variance.T, np.log(self.variance.T)])
+
+    @cached_property
+    def in_lobe(self) -> BoolArray:
+        """Whether the row's beam lies in the main lobe when the column's beam is the best."""
+        return self.when_best >= 0.4 * np.median(self.when_best, axis=0)
 
     def describe(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name).astype("<f4") for field in fields(self)}
@@ -58,10 +73,6 @@ class Spec:
 
     def history(self) -> History:
         return History(self.window, self.within_pass)
-
-    @property
-    def places(self) -> int:
-        return self.window + self.within_pass
 
     def describe(self) -> dict[str, Any]:
         return {

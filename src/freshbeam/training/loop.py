@@ -51,13 +51,18 @@ class Stage:
     validate: Callable[[list[int]], list[float]]
     patience: float = math.inf
     clip: float | None = None
+    settle: bool = False  # validate only in the last third, when the steps have become small
+
+    @property
+    def parameters(self) -> list[Tensor]:
+        return [each for group in self.optimizer.param_groups for each in group["params"]]
 
 
 def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
     """Train until every target has run out of patience, and return each one's best weights."""
     network, epochs = lesson.network, lesson.settings.epochs
-    peak = stage.optimizer.param_groups[0]["lr"]
-    parameters = stage.optimizer.param_groups[0]["params"]
+    peaks = [group["lr"] for group in stage.optimizer.param_groups]
+    parameters = stage.parameters
     bests = [Best() for _ in lesson.targets]
     first = _resume(lesson, stage, bests)
     with progress.bar(stage.title, epochs, first) as advance:
@@ -68,7 +73,8 @@ def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
             # Seeded by the epoch, so that a resumed training draws what an unbroken one does.
             rng = np.random.default_rng([lesson.settings.seed, stage.number, epoch])
             torch.manual_seed(int(rng.integers(2**32)))
-            stage.optimizer.param_groups[0]["lr"] = learning_rate(epoch, epochs, peak)
+            for group, peak in zip(stage.optimizer.param_groups, peaks, strict=True):
+                group["lr"] = learning_rate(epoch, epochs, peak)
             network.train()
             losses = []
             for loss in stage.losses(rng):
@@ -80,10 +86,12 @@ def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
                     parameter.grad = None
                 losses.append(loss.detach())  # read once an epoch: reading waits for a GPU
             network.eval()
-            scores = stage.validate(watched)
-            _keep_best(lesson, [bests[n] for n in watched], scores)
-            mean = torch.stack(losses).mean().item()
-            advance(f"loss {mean:.3f}, validation {scores[0]:.3f}")
+            note = f"loss {torch.stack(losses).mean().item():.3f}"
+            if not stage.settle or epoch >= epochs * 2 // 3:
+                scores = stage.validate(watched)
+                _keep_best(lesson, [bests[n] for n in watched], scores)
+                note += f", validation {scores[0]:.3f}"
+            advance(note)
             if lesson.checkpoint.due:
                 _save(lesson, stage, bests, epoch + 1)
     if not all(best.weights for best in bests):
@@ -129,7 +137,7 @@ def _resume(lesson: Lesson, stage: Stage, bests: list[Best]) -> int:
         best.loss, best.waited = notes["bests"][number]
         best.weights = state.get(f"best {number}", {})
     moments = {}
-    for number, parameter in enumerate(stage.optimizer.param_groups[0]["params"]):
+    for number, parameter in enumerate(stage.parameters):
         # A fused optimiser needs its moments laid out in memory as the parameter is.
         moments[number] = {
             name: torch.empty_like(parameter).copy_(tensor) if tensor.dim() else tensor

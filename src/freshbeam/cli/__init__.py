@@ -1,0 +1,33 @@
+"""The command. It parses and prints; each verb imports its work only when it runs."""
+
+import logging
+import os
+import sys
+from collections.abc import Sequence
+
+from cyclopts import CycloptsError
+
+from freshbeam.cli.commands import app
+from freshbeam.errors import UserError
+
+
+def main(arguments: Sequence[str] | None = None) -> None:
+    log = logging.getLogger("freshbeam")
+    log.handlers = [logging.StreamHandler()]
+    log.setLevel(logging.INFO)
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except BrokenPipeError:  # the reader has what it wanted
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+    except (UserError, CycloptsError) as error:
+        _fail(str(error), 2)
+    except OSError as error:
+        remedy = "Check the path, its permissions and the free space, then run the command again."
+        _fail(f"{error}. {remedy}", 2)
+    except KeyboardInterrupt:
+        _fail("Interrupted. A training or a study goes on if you run the command again.", 130)
+
+
+def _fail(message: str, status: int) -> None:
+    print(f"freshbeam: {message}", file=sys.stderr)
+    sys.exit(status)

@@ -1,0 +1,85 @@
+"""Results as text for people, or JSON for programs."""
+
+import json
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+HEADINGS = {
+    "top1": "top-1",
+    "top3": "top-3",
+    "top5": "top-5",
+    "dba": "DBA",
+    "power_loss_db": "loss dB",
+    "power_loss_db_p95": "p95 dB",
+    "sensing_rate": "sensed",
+    "max_probes": "--probes",
+    "validation_loss_db": "validation dB",
+    "test_loss_db": "test dB",
+}
+METRICS = ("top1", "top3", "top5", "dba", "power_loss_db", "power_loss_db_p95")
+
+
+def _plain(text: object) -> str:
+    """Without control characters, by which a name from a file could steer the terminal."""
+    return "".join(letter if letter.isprintable() else "?" for letter in str(text))
+
+
+def _cell(column: str, value: Any) -> str:
+    if value is None or value != value:
+        return "-"
+    if isinstance(value, float):
+        return f"{value:g}" if column == "budget" else f"{value:.3f}"
+    return _plain(value)
+
+
+def table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
+    cells = [[HEADINGS.get(column, column) for column in columns]]
+    cells += [[_cell(column, row.get(column)) for column in columns] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for first, *rest in cells:
+        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+
+
+def as_json(value: Any) -> None:
+    print(json.dumps(value, indent=2))
+
+
+def results(entries: list[dict[str, Any]], by_age: bool = False) -> None:
+    rows = []
+    for entry in entries:
+        rows.append({"predictor": "model", **entry})
+        for name, metrics in entry.get("baselines", {}).items():
+            rows.append({"predictor": name.replace("_", " "), "budget": entry["budget"], **metrics})
+    table(rows, ("predictor", "budget", "slots", *METRICS, "sensing_rate", "probes"))
+    for entry in entries:
+        if entry.get("missed") or entry["unscored"]:
+            print(
+                f"At budget {entry['budget']}: {entry.get('missed', 0)} sensed slots gave nothing "
+                f"usable; {entry['unscored']} slots have no label or power, and are not scored."
+            )
+        if by_age:
+            print(f"\nBy age, at budget {entry['budget']}:")
+            table(entry["by_age"], ("age", "slots", *METRICS))
+
+
+def summary(found: dict[str, Any]) -> None:
+    sensors = ", ".join(f"{name} ({count} slots)" for name, count in found["observations"].items())
+    split = ", ".join(f"{count} {part}" for part, count in found["split"].items())
+    uncovered = found["uncovered"]
+    lines = [
+        f"{found['name']}: {found['slots']} slots, {found['passes']} passes, {found['beams']} beams",
+        f"Sensors: {sensors or 'none'}",
+        f"Labelled slots: {found['labelled']}, {'with' if found['powers'] else 'without'} powers",
+        f"Slot length: {found['slot_seconds'] or 'unknown'}" + " s" * bool(found["slot_seconds"]),
+        f"Split: {split or 'none'}",
+    ]
+    if uncovered.get("beams"):
+        beams = ", ".join(map(str, uncovered["beams"][:20]))
+        lines.append(f"Never best in training: beams {beams} ({uncovered['beam_slots']} test slots)")
+    if uncovered.get("position_slots"):
+        lines.append(f"Over 3 m from any training position: {uncovered['position_slots']} test slots")
+    lines.append("Problems:" if found["problems"] else "No problems found.")
+    for problem in found["problems"]:
+        lines.append(f"  {problem['kind']}: {problem['count']}")
+        lines += [f"    {example}" for example in problem["examples"]]
+    print("\n".join(map(_plain, lines)))

@@ -1,0 +1,85 @@
+"""What a recording holds, and what is wrong with it."""
+
+from copy import deepcopy
+from itertools import pairwise
+from typing import Any
+
+import numpy as np
+
+from freshbeam.conventions import NONE, IntArray, PathLike, to_number
+from freshbeam.data.inputs import Prepared
+from freshbeam.data.reader import load
+from freshbeam.data.recording import PARTS, Problems, Recording
+from freshbeam.errors import UserError
+from freshbeam.sensing.sensors import SENSORS, Camera, gps_metres
+from freshbeam.settings import parse_split
+
+CHECK_SIZE = (112, 64)  # the default recipe's, so that training finds the frames cached
+UNCOVERED_METRES = 3.0
+
+
+def inspect(
+    data: PathLike | Recording,
+    *,
+    beams: int | None = None,
+    split: Any = None,
+    plot: PathLike | None = None,
+) -> dict[str, Any]:
+    """Count a recording's slots, sensors and problems. `plot` names a picture of it to write."""
+    recording = load(data).with_beams(beams)
+    problems, split = deepcopy(recording.problems), parse_split(split)
+    usable = {name: _usable(recording, name, problems) for name in recording.sensors}
+    parts: dict[str, IntArray] = {}
+    try:
+        parts = {part: recording.rows(part, split) for part in PARTS}
+    except UserError as error:
+        problems["too short to split"].append(str(error))
+    if plot is not None:
+        from freshbeam.data.drawing import draw
+
+        draw(recording, parts, plot)
+    return {
+        "name": recording.name,
+        "slots": len(recording),
+        "passes": int(recording.new_pass.sum()),
+        "beams": recording.beams,
+        "sensors": [name for name in usable if usable[name]],
+        "observations": usable,
+        "labelled": int((recording.labels != NONE).sum()),
+        "powers": recording.power is not None,
+        "slot_seconds": recording.slot_seconds,
+        "split": {part: len(rows) for part, rows in parts.items()},
+        "uncovered": _uncovered(recording, parts["train"], parts["test"]) if parts else {},
+        "problems": problems.summary(),
+    }
+
+
+def _usable(recording: Recording, name: str, problems: Problems) -> int:
+    rows = recording.observations[name]
+    if issubclass(SENSORS[name], Camera):
+        sensor: Any = Camera(size=CHECK_SIZE)
+    else:
+        sensor = SENSORS[name].fit([rows[recording.present(name)]])
+    prepared = Prepared(recording, name, sensor)
+    usable = np.flatnonzero(prepared.delivered(np.ones(len(recording), bool))).tolist()
+    for row, fault in prepared.faults.items():
+        problems.at(f"{name}: {fault}", row, getattr(rows[row], "name", ""))
+    marks = prepared.marks
+    frozen = [b for a, b in pairwise(usable) if marks[b] is not None and marks[a] == marks[b]]
+    for row in frozen:
+        problems.at(f"{name}: frozen", row, getattr(rows[row], "name", ""))
+    return len(usable) - len(frozen)
+
+
+def _uncovered(recording: Recording, train: IntArray, test: IntArray) -> dict[str, Any]:
+    """The test slots' beams and positions that training never meets."""
+    labels = recording.labels[test]
+    unseen = labels[~np.isin(labels, recording.labels[train]) & (labels != NONE)]
+    found = {"beams": to_number(np.unique(unseen)).tolist(), "beam_slots": len(unseen)}
+    if "gps" in recording.sensors:
+        from scipy.spatial import KDTree
+
+        present, metres = recording.present("gps"), gps_metres(recording.observations["gps"])
+        distance = KDTree(metres[train[present[train]]]).query(metres[test[present[test]]])[0]
+        found["position_slots"] = int((distance > UNCOVERED_METRES).sum())
+    return found

@@ -1,0 +1,79 @@
+"""Scoring predictions that other code made."""
+
+import re
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from freshbeam.conventions import NONE, RANKS, IntArray, PathLike, to_index, to_number
+from freshbeam.data.reader import load
+from freshbeam.data.recording import Recording
+from freshbeam.data.table import Table, read_table
+from freshbeam.errors import UserError
+from freshbeam.evaluation.metrics import summarise
+from freshbeam.evaluation.outcome import COLUMNS
+from freshbeam.sensing.budget import Budget
+
+
+def score(
+    predictions: PathLike, data: PathLike | Recording, beams: int | None = None
+) -> list[dict[str, Any]]:
+    """The metrics over the slots that a CSV lists, for each of its budgets if it has any.
+
+    It needs the columns `slot` and `beams` (best first). `served`, `probed` and `sensed` are
+    used where they exist, so a file from `evaluate` scores as `evaluate` did.
+    """
+    if not Path(predictions).is_file():
+        raise UserError(f"There is no file {predictions}. Give a CSV of slot and beams.")
+    wanted = "the columns slot and beams"
+    table = read_table(Path(predictions), COLUMNS.__contains__, wanted)
+    if not table.find("slot") or not table.find("beams"):
+        raise UserError(f"{predictions} needs {wanted}, with values in them.")
+    recording = load(data).with_beams(beams)
+    recording.require_labels()
+    column = table.find("budget")
+    cells = table.columns[column] if column else [""] * len(table)
+    spelt = {c: Budget.parse(c.replace(",", ".")).value if c else None for c in dict.fromkeys(cells)}
+    results = []
+    for budget in dict.fromkeys(spelt.values()):
+        rows = np.flatnonzero([spelt[cell] == budget for cell in cells])
+        results.append({"budget": budget, "policy": None, **_score(table.take(rows), recording)})
+    return results
+
+
+def _score(table: Table, recording: Recording) -> dict[str, Any]:
+    rows = _indices(table, "slot", len(recording), 1)[:, 0]
+    _, first = np.unique(rows, return_index=True)
+    if len(first) < len(rows):
+        again = int(np.setdiff1d(np.arange(len(rows)), first)[0])
+        raise table.error(table.find("slot") or "", again, "is listed twice. Give each slot once.")
+    ranking = _indices(table, "beams", recording.beams, RANKS)
+    served = _indices(table, "served", recording.beams, 1) if table.find("served") else ranking
+    if column := table.find("best"):
+        theirs, ours = table.numbers(column), to_number(recording.labels[rows])
+        if (np.abs(theirs - ours) > 0).mean() > 0.5:
+            raise UserError(
+                f"The column best of {table.path} disagrees with the labels of {recording.name} "
+                f"at {recording.beams} beams. Give the --beams and the data that were predicted."
+            )
+    result = summarise(recording, rows, ranking, served[:, 0])
+    sensed, probed = table.find("sensed"), table.find("probed")
+    return result | {
+        "sensing_rate": float(np.nanmean(table.numbers(sensed))) if sensed else None,
+        "probes": float(np.mean([len(c.split()) for c in table.columns[probed]])) if probed else 0.0,
+        "unscored": len(rows) - result["slots"],
+    }
+
+
+def _indices(table: Table, name: str, most: int, count: int) -> IntArray:
+    """The first `count` numbers of each cell, as indices, padded with `NONE`."""
+    column = table.find(name) or name
+    indices = np.full((len(table), count), NONE)
+    for row, cell in enumerate(table.columns[column]):
+        words = re.split(r"[\s,;]+", cell.strip("[]() "))
+        numbers = [int(m[1]) if (m := re.fullmatch(r"(\d{1,9})(\.0*)?", w)) else 0 for w in words]
+        if not all(1 <= number <= most for number in numbers) or (count == 1 and len(numbers) > 1):
+            raise table.error(column, row, f"is not {name} from 1 to {most}. Count from 1.")
+        indices[row, : len(numbers)] = to_index(np.array(numbers[:count]))
+    return indices

@@ -1,0 +1,1 @@
+"""A street with a base station, written as a DeepSense download."""

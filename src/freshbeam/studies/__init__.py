@@ -1,0 +1,1 @@
+"""Many fits, compared: definitions, the runner and the report."""

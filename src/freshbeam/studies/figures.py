@@ -1,0 +1,112 @@
+"""Drawing a study's figures. Markers and dashes tell the curves apart without colour."""
+
+import io
+from itertools import cycle
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from matplotlib import rc_context
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+
+from freshbeam.studies.results import PLOTTED
+
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
+MARKERS = "os^Dv<>PX*"
+DASHES = ("-", "--", "-.")
+AXES = {
+    "budget": "sensing budget",
+    "probes": "probes per slot",
+    "noise": "added noise",
+    "train_passes": "training passes",
+}
+STYLE: Any = {"font.size": 8, "text.parse_math": False, "pdf.fonttype": 42}
+
+
+def draw(
+    means: list[dict[str, Any]], baselines: list[dict[str, Any]], axis: str, wide: bool = False
+) -> dict[str, bytes]:
+    """One figure's file contents by format: at column width, or `wide` for a screen."""
+    points = pd.DataFrame(means).astype({"x": float})
+    if axis == "probes":  # as realised, sweeps included
+        points["x"] = points.probes
+    metrics = [name for name in PLOTTED if points[name].notna().any()]
+    with rc_context(STYLE):
+        legend = 0.17 * (points.curve.nunique() + 3) / 2
+        size = (3.2 * len(metrics), 2.7 + legend / 2) if wide else (3.5, 1.7 * len(metrics) + legend)
+        figure = Figure(figsize=size, layout="constrained")
+        shape = (1, len(metrics)) if wide else (len(metrics), 1)
+        panels = figure.subplots(*shape, sharex=True, squeeze=False).ravel()
+        for panel, metric in zip(panels, metrics, strict=True):
+            lines = _curves(panel, points, metric)
+            if axis == "budget" and not points.probes.any():
+                lines |= _baselines(panel, pd.DataFrame(baselines), metric)
+            _scale(panel, points, metric, axis)
+            if wide or panel is panels[-1]:
+                panel.set_xlabel(AXES.get(axis, axis))
+        figure.legend(
+            lines.values(),
+            [f" {name}" for name in lines],  # matplotlib hides a label that starts with _
+            loc="outside upper center",
+            ncols=5 if wide else 2,
+            frameon=False,
+            fontsize=8 if wide else 6.5,
+            handlelength=3,
+            columnspacing=0.8,
+            handletextpad=0.2,
+        )
+        return {kind: render(figure, kind) for kind in (("png",) if wide else ("png", "pdf"))}
+
+
+def render(figure: Figure, kind: str) -> bytes:
+    file = io.BytesIO()
+    figure.savefig(file, format=kind, dpi=150 if figure.get_figwidth() > 4 else 300)
+    return file.getvalue()
+
+
+def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
+    lines = {}
+    styles = zip(cycle(COLOURS), cycle(MARKERS), cycle(DASHES))
+    for (name, curve), style in zip(points.groupby("curve", sort=False), styles, strict=False):
+        colour, marker, dashes = style
+        curve = curve.sort_values("x")
+        mean, half = curve[metric], curve[f"{metric}_ci"].fillna(0)
+        if curve.x.isna().all():
+            lines[name] = panel.axhline(mean.iloc[0], color=colour, linestyle=dashes, linewidth=1)
+            band = mean.iloc[0] + half.iloc[0] * np.array([-1, 1])
+            panel.axhspan(*band, color=colour, alpha=0.12, linewidth=0)
+        else:
+            look = {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1}
+            (lines[name],) = panel.plot(curve.x, mean, markersize=4, fillstyle="none", **look)
+            panel.errorbar(curve.x, mean, half, fmt="none", color=colour, linewidth=0.6, capsize=1.5)
+    return lines
+
+
+def _baselines(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
+    lines = {}
+    for (name, curve), marker in zip(points.groupby("curve", sort=False), "x+", strict=True):
+        curve = curve.sort_values("x")
+        look = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 4}
+        (lines[name],) = panel.plot(curve.x, curve[metric], marker=marker, **look)
+    return lines
+
+
+def _scale(panel: Axes, points: pd.DataFrame, metric: str, axis: str) -> None:
+    panel.set_ylabel(PLOTTED[metric])
+    panel.grid(alpha=0.25, linewidth=0.5)
+    xs = np.unique(points.x.dropna())
+    if len(xs) and xs[0] > 0 and xs[-1] > 12 * xs[0]:
+        panel.set_xscale("log")
+        ticks = [1, 2, 3, 5, 10, round(xs[-1])] if axis == "probes" else xs
+        panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
+        panel.set_xticks([], minor=True)
+    if metric == "power_loss_db":
+        # Losses span decades, and a full sweep's is zero.
+        panel.set_yscale("symlog", linthresh=0.01, linscale=0.4)
+        low, high = max(panel.dataLim.ymin, points[metric].min() / 2), panel.dataLim.ymax
+        steps = [1, 3] if high > 50 * low else [1, 2, 5] if high > 4 * low else [1, 1.5, 2, 3, 5, 7]
+        marks = [0, *(step * 10.0**power for power in range(-2, 2) for step in steps)]
+        panel.set_yticks(marks, [f"{mark:g}" for mark in marks])
+        panel.set_yticks([], minor=True)
+        panel.set_ylim(low * 0.85, max(high * 1.15, 0.01))

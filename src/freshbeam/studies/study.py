@@ -1,0 +1,88 @@
+"""Planning, running and reporting a study."""
+
+import logging
+import statistics
+from contextlib import closing, nullcontext
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Literal
+
+from freshbeam.conventions import PathLike
+from freshbeam.data.reader import load
+from freshbeam.data.recording import Recording
+from freshbeam.errors import UserError, unknown
+from freshbeam.settings import Settings
+from freshbeam.studies.definition import read_study
+from freshbeam.studies.folder import Folder
+from freshbeam.studies.job import PARTS, Job, pending_jobs
+from freshbeam.studies.plan import Planner, Point
+from freshbeam.studies.report import write_report
+from freshbeam.studies.results import StudyResults
+from freshbeam.studies.runner import run_jobs
+from freshbeam.studies.workers import Cluster, Local
+
+log = logging.getLogger(__name__)
+
+
+def study(
+    name: PathLike,
+    data: PathLike | Recording,
+    out: PathLike,
+    *,
+    runs: int | None = None,
+    budget: Any = None,
+    on: str = "test",
+    init: PathLike | None = None,
+    jobs: int | None = None,
+    ray: str | None = None,
+    device: str | None = None,
+    only: Literal["plan", "report"] | None = None,
+    **settings: Any,
+) -> StudyResults:
+    """Do the fits that `out` lacks, and write its report. `settings` replace the file's defaults."""
+    overrides = {key: value for key, value in settings.items() if value is not None}
+    Settings.of(overrides)
+    if on not in PARTS:
+        raise unknown("part of a recording", on, PARTS)
+    if jobs is not None and jobs < 1:
+        raise UserError(f"--jobs is {jobs}. Give 1 or more.")
+    definition = read_study(name)
+    recording = replace(load(data), columns={})
+    recording.require_order()
+    planner = Planner(recording, overrides, None if init is None else Path(init).resolve())
+    points = planner.points(definition, budget, runs)
+    sensors = {str(point.score.fit.settings.sensor) for point in points}
+    log.info("Sensor: %s.", " and ".join(sorted(sensors)))
+    folder = Folder(Path(out).resolve())
+    if only != "plan":
+        folder.claim()
+    failures = {}
+    with nullcontext() if only else folder.locked("fitting"):
+        pending = pending_jobs(points, folder, recording)
+        remote = ray and pending and not only
+        with closing(Cluster(str(ray), jobs, device) if remote else Local(jobs, device)) as workers:
+            plan = _describe(points, pending, folder, workers.seats)
+            if not only:
+                log.info(plan)
+                workers.share(recording, folder, sorted(planner.plugins))
+                failures = run_jobs(pending, workers)
+    results = StudyResults(definition, folder, points, on, plan, failures)
+    if only != "plan":
+        write_report(results, recording)
+    return results
+
+
+def _describe(points: list[Point], pending: list[Job], folder: Folder, seats: int) -> str:
+    fits = [point.score.fit for point in points]
+    trainings = {fit.training for each in fits for fit in (each, each.teacher) if fit}
+    left = [job for job in pending if job.cost]
+    done = f"{len(trainings)} fits, {len(trainings) - len(left)} done, {len(left)} to do"
+    if not pending:
+        return f"{done}."
+    scores = (folder.read_score(point.score.key) for point in points)
+    paces = [score["pace"] for score in scores if score and score["pace"]]
+    seconds = sum(job.cost + 0.2 * len(job.scores) for job in pending) / min(seats, len(pending))
+    minutes = max(seconds * statistics.median(paces or [1]) / 60, 1)
+    span = f"{minutes:.0f} min" if minutes < 120 else f"{minutes / 60:.0f} h"
+    basis = "at the pace of those done" if paces else "a rough guess for CPUs"
+    return f"{done}: about {span} with {seats} at a time ({basis})."

@@ -1,0 +1,103 @@
+"""Where jobs run: in processes of this machine, or on a Ray cluster."""
+
+import os
+import signal
+import threading
+import time
+from concurrent.futures import Future
+from pathlib import Path
+from typing import Any
+
+import torch
+from joblib import cpu_count
+from joblib.externals.loky import ProcessPoolExecutor
+
+from freshbeam.data.recording import Recording
+from freshbeam.errors import UserError
+from freshbeam.models.model import choose_device
+from freshbeam.studies.folder import Folder
+from freshbeam.studies.job import Job, run_job
+
+FITS_PER_GPU = 3  # one small fit leaves a GPU idle between its steps
+ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
+
+
+def _serve_parent(parent: int) -> None:
+    """Leave Ctrl-C to the parent, and end with it even if it is killed."""
+
+    def watch() -> None:
+        while os.getppid() == parent:
+            time.sleep(0.5)
+        os._exit(1)
+
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=watch, daemon=True).start()
+
+
+class Local:
+    """A process per seat, so that one's death takes no other job with it."""
+
+    def __init__(self, jobs: int | None, device: str | None) -> None:
+        self.devices = [str(choose_device(device))]
+        if self.devices == ["cuda"]:
+            self.devices = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
+        most = cpu_count() if self.devices == ["cpu"] else FITS_PER_GPU * len(self.devices)
+        self.seats = jobs or min(cpu_count(), most)
+        self._processes: dict[int, Any] = {}
+
+    def share(self, recording: Recording, folder: Folder, plugins: list[Path]) -> None:
+        self._shared = (recording, folder, plugins)
+
+    def submit(self, job: Job, seat: int) -> Future:
+        if seat not in self._processes:
+            self._processes[seat] = ProcessPoolExecutor(
+                1, initializer=_serve_parent, initargs=(os.getpid(),), env=ONE_THREAD
+            )
+        device = self.devices[seat % len(self.devices)]
+        return self._processes[seat].submit(run_job, job, *self._shared, device)
+
+    def replace(self, seat: int) -> None:
+        if process := self._processes.pop(seat, None):
+            process.shutdown(kill_workers=True)
+
+    def close(self) -> None:
+        for seat in list(self._processes):
+            self.replace(seat)
+
+
+class Cluster:
+    def __init__(self, address: str, jobs: int | None, device: str | None) -> None:
+        try:
+            import ray
+        except ImportError:
+            raise UserError("--ray needs Ray. Install freshbeam with its extra [ray].") from None
+        self.ray, self.device = ray, device
+        self.connected_here = not ray.is_initialized()
+        try:
+            ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
+        except (ConnectionError, ValueError, RuntimeError) as error:
+            raise UserError(
+                f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`."
+            ) from None
+        resources = ray.cluster_resources()
+        gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
+        self.seats = jobs or max(gpus * FITS_PER_GPU or int(resources.get("CPU", 1)), 1)
+        share = 0.99 / FITS_PER_GPU if gpus else 0
+        self._remote = ray.remote(num_cpus=1, num_gpus=share, max_retries=0)(run_job)
+        self._tasks: dict[int, Any] = {}
+
+    def share(self, recording: Recording, folder: Folder, plugins: list[Path]) -> None:
+        self._shared = (self.ray.put(recording), folder, plugins)
+
+    def submit(self, job: Job, seat: int) -> Future:
+        self._tasks[seat] = self._remote.remote(job, *self._shared, self.device)
+        return self._tasks[seat].future()
+
+    def replace(self, seat: int) -> None:
+        """Ray starts new workers by itself."""
+
+    def close(self) -> None:
+        for task in self._tasks.values():
+            self.ray.cancel(task)
+        if self.connected_here:
+            self.ray.shutdown()
