@@ -30,7 +30,9 @@ Json = Annotated[bool, Parameter(help="Print JSON.")]
 Overwrite = Annotated[bool, Parameter(help="Replace the output if it exists.")]
 Beams = Annotated[int | None, Parameter(help="Keep this many of the beams, at even steps.")]
 Split = Annotated[str | None, Parameter(help="Slots for training and validation, as 3000,1000.")]
-Device = Annotated[str | None, Parameter(help="cpu, cuda or cuda:1. Default: CUDA if there is one.")]
+Device = Annotated[
+    str | None, Parameter(help="cpu, cuda or cuda:1. Default: CUDA if there is one.")
+]
 Probes = Annotated[int, Parameter(help="Beams to measure per slot, on average.")]
 Search = Annotated[str | None, Parameter(help="How to probe: feedback, top, climb or sweep.")]
 On = Annotated[Literal["test", "validation", "all"], Parameter(help="The slots to score.")]
@@ -241,7 +243,9 @@ def _show_study(results: "StudyResults", out: Path) -> None:
     printing.table(results.means(), columns)
     print(f"Report: {out / 'report.html'}")
     if results.failures:
-        sys.exit(f"{len(results.failures)} fits failed, as told above. The same command retries them.")
+        sys.exit(
+            f"{len(results.failures)} fits failed, as told above. The same command retries them."
+        )
 
 
 @app.command

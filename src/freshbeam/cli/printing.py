@@ -75,9 +75,13 @@ def summary(found: dict[str, Any]) -> None:
     ]
     if uncovered.get("beams"):
         beams = ", ".join(map(str, uncovered["beams"][:20]))
-        lines.append(f"Never best in training: beams {beams} ({uncovered['beam_slots']} test slots)")
+        lines.append(
+            f"Never best in training: beams {beams} ({uncovered['beam_slots']} test slots)"
+        )
     if uncovered.get("position_slots"):
-        lines.append(f"Over 3 m from any training position: {uncovered['position_slots']} test slots")
+        lines.append(
+            f"Over 3 m from any training position: {uncovered['position_slots']} test slots"
+        )
     lines.append("Problems:" if found["problems"] else "No problems found.")
     for problem in found["problems"]:
         lines.append(f"  {problem['kind']}: {problem['count']}")

@@ -40,7 +40,7 @@ class FrameCache:
     def __init__(self, paths: list[Path | None], camera: Sensor) -> None:
         self.paths = paths
         self.camera = camera
-        self.folder = root() / files.digest(FORMAT, camera.shape, paths)
+        self.folder = root() / files.digest(FORMAT, camera.describe(), paths)
         self.shape = (len(paths), *camera.shape)
         self.notes = np.zeros(len(paths), _NOTE)
         self.pixels: Array = np.empty((0, *camera.shape), np.uint8)
@@ -60,7 +60,10 @@ class FrameCache:
         size = int(np.prod(self.shape))
         try:
             self.notes = np.frombuffer((self.folder / "notes").read_bytes(), _NOTE).copy()
-            if len(self.notes) == len(self.paths) and (self.folder / "pixels").stat().st_size == size:
+            if (
+                len(self.notes) == len(self.paths)
+                and (self.folder / "pixels").stat().st_size == size
+            ):
                 return
         except (OSError, ValueError):
             pass

@@ -30,7 +30,9 @@ def file_numbers(table: Table) -> IntArray | None:
 def deepsense_stamps(table: Table) -> FloatArray | None:
     """Each row's time of day, NaN where unreadable; None if most are."""
     column = table.find(*layout.TIMES)
-    seconds = np.array([time_of_day(cell) for cell in table.columns[column]] if column else [np.nan])
+    seconds = np.array(
+        [time_of_day(cell) for cell in table.columns[column]] if column else [np.nan]
+    )
     return seconds if np.isnan(seconds).mean() < 0.5 else None
 
 

@@ -185,7 +185,8 @@ class Recording:
             )
         if not set(spec.sensors) & set(self.sensors):
             self.present(next(iter(spec.sensors)))
-        return (self.with_beams(codebook) if self.beams else self).with_beams(spec.beams)
+        whole = self.with_beams(codebook) if self.beams and self.codebook is None else self
+        return whole.with_beams(spec.beams)
 
     def check_playable(self, budgets: Sequence[Budget], probing: bool) -> None:
         if probing or any(budget.shared != 1 for budget in budgets):

@@ -57,7 +57,7 @@ def inspect(
 def _usable(recording: Recording, name: str, problems: Problems) -> int:
     rows = recording.observations[name]
     if issubclass(SENSORS[name], Camera):
-        sensor: Any = Camera(size=CHECK_SIZE)
+        sensor: Any = Camera(size=CHECK_SIZE, coarse=True)
     else:
         sensor = SENSORS[name].fit([rows[recording.present(name)]])
     prepared = Prepared(recording, name, sensor)

@@ -88,7 +88,12 @@ def read_table(path: Path, known: Callable[[str], bool], wanted: str) -> Table:
     for place, (name, column) in enumerate(zip(header, zip(*rows, strict=False), strict=False)):
         cells = ["" if len(cell) < 5 and cell.lower() in MISSING else cell for cell in column]
         twin = next((other for other in columns if key(other) == key(name)), None)
-        if twin is not None and known(key(name)) and key(name) != "index" and columns[twin] != cells:
+        if (
+            twin is not None
+            and known(key(name))
+            and key(name) != "index"
+            and columns[twin] != cells
+        ):
             raise UserError(f"{path} has two different columns named {name!r}. Remove one.")
         columns[name if name and twin is None else f"column {place + 1}"] = cells
     return Table(path, columns, lines)
@@ -100,7 +105,9 @@ def _is_comment(cells: list[str]) -> bool:
 
 def _text(path: Path) -> str:
     if path.stat().st_size > limits.INDEX_BYTES:
-        raise UserError(f"{path} is over the limit of {limits.INDEX_BYTES:,} bytes. Cut it in parts.")
+        raise UserError(
+            f"{path} is over the limit of {limits.INDEX_BYTES:,} bytes. Cut it in parts."
+        )
     with path.open("rb") as file:
         lines = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
     if lines > limits.ROWS + HEADER_LINES:

@@ -81,7 +81,9 @@ class _Scene:
         self.chart = self.figure.add_axes((0.56, 0.17, 0.42, 0.7), xlabel="beam", ylim=(0, 1.35))
         self.chart.set(yticks=[0, 0.5, 1], xlim=(0, recording.beams + 1))
         self.bars = self.chart.bar(beams, 0, color="C0", label="probability")
-        (self.power,) = self.chart.plot(beams, beams * np.nan, "k-", lw=1, label="power / strongest")
+        (self.power,) = self.chart.plot(
+            beams, beams * np.nan, "k-", lw=1, label="power / strongest"
+        )
         (self.probes,) = self.chart.plot([], [], "o", color="C1", markersize=4)
         (self.served,) = self.chart.plot([], [], "v", color="C3", label="served")
         self.chart.legend(loc="upper center", ncols=3, fontsize=8, frameon=False, columnspacing=1)

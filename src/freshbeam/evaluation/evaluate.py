@@ -73,7 +73,9 @@ def evaluate(
     return results
 
 
-def describe(model: Model, recording: Recording, outcome: Outcome, how: Conditions) -> dict[str, Any]:
+def describe(
+    model: Model, recording: Recording, outcome: Outcome, how: Conditions
+) -> dict[str, Any]:
     """One entry of `evaluate`'s results."""
     rows = outcome.rows
     scored = recording.labels[rows] != NONE
@@ -84,7 +86,9 @@ def describe(model: Model, recording: Recording, outcome: Outcome, how: Conditio
         "probes": float(np.mean([len(beams) for beams in outcome.probed])),
         "missed": int(outcome.missed.sum()),
         "unscored": int((~scored).sum()),
-        "sensing_rates": dict(zip(model.spec.sensors, outcome.sensed.mean(0).tolist(), strict=True)),
+        "sensing_rates": dict(
+            zip(model.spec.sensors, outcome.sensed.mean(0).tolist(), strict=True)
+        ),
     }
     if scored.any():
         result |= likely_set(outcome.probabilities[scored], recording.labels[rows[scored]])

@@ -8,7 +8,15 @@ from typing import TextIO
 
 import numpy as np
 
-from freshbeam.conventions import NONE, BoolArray, FloatArray, IntArray, PathLike, to_index, to_number
+from freshbeam.conventions import (
+    NONE,
+    BoolArray,
+    FloatArray,
+    IntArray,
+    PathLike,
+    to_index,
+    to_number,
+)
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.files import as_text
@@ -38,7 +46,9 @@ class Outcome:
         start = rows[0] - self.rows[0]
         earlier = np.r_[self.sensed_earlier, self.rows[:start][self.sensed[:start].any(1)]]
         _, *per_slot, _ = vars(self).values()
-        return Outcome(self.budget, *(each[start : start + len(rows)] for each in per_slot), earlier)  # type: ignore[call-arg]
+        return Outcome(
+            self.budget, *(each[start : start + len(rows)] for each in per_slot), earlier
+        )  # type: ignore[call-arg]
 
 
 class Journal:
@@ -63,7 +73,12 @@ class Journal:
     def outcome(self) -> Outcome:
         *slots, beams, probed, served = zip(*self.slots, strict=True)
         rows, sensed, missed, age, probabilities = map(np.array, slots)
-        answers = (probabilities, to_index(np.array(beams)), list(probed), to_index(np.array(served)))
+        answers = (
+            probabilities,
+            to_index(np.array(beams)),
+            list(probed),
+            to_index(np.array(served)),
+        )
         return Outcome(self.budget, rows, sensed, missed, age, *answers, rows[:0])
 
 

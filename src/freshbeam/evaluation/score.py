@@ -34,7 +34,9 @@ def score(
     recording.require_labels()
     column = table.find("budget")
     cells = table.columns[column] if column else [""] * len(table)
-    spelt = {c: Budget.parse(c.replace(",", ".")).value if c else None for c in dict.fromkeys(cells)}
+    spelt = {
+        c: Budget.parse(c.replace(",", ".")).value if c else None for c in dict.fromkeys(cells)
+    }
     results = []
     for budget in dict.fromkeys(spelt.values()):
         rows = np.flatnonzero([spelt[cell] == budget for cell in cells])
@@ -61,7 +63,9 @@ def _score(table: Table, recording: Recording) -> dict[str, Any]:
     sensed, probed = table.find("sensed"), table.find("probed")
     return result | {
         "sensing_rate": float(np.nanmean(table.numbers(sensed))) if sensed else None,
-        "probes": float(np.mean([len(c.split()) for c in table.columns[probed]])) if probed else 0.0,
+        "probes": float(np.mean([len(c.split()) for c in table.columns[probed]]))
+        if probed
+        else 0.0,
         "unscored": len(rows) - result["slots"],
     }
 

@@ -40,7 +40,9 @@ class Reader(nn.Module):
         super().__init__()
         self.hidden = nn.Sequential(Linears(width, 32), nn.SiLU())
         self.bearing = Linears(32, 1)
-        self.others = Linears(32, beams, 0.1)  # what one bearing cannot say: reflections, 2-D arrays
+        self.others = Linears(
+            32, beams, 0.1
+        )  # what one bearing cannot say: reflections, 2-D arrays
         self.register_buffer("slope", torch.zeros(width, 1))
 
     def forward(self, places: Tensor) -> tuple[Tensor, Tensor]:
@@ -75,7 +77,9 @@ class AnytimeNetwork(Network):
         present = ages >= 0
         age = torch.where(present[..., :1], ages[..., :1], since[:, None]).minimum(self.horizon)
         gaps = ages[..., 1:] - ages[..., :1]
-        paired = (present[..., 1:] & (gaps <= self.horizon)).float() * ("motion" not in self.without)
+        paired = (present[..., 1:] & (gaps <= self.horizon)).float() * (
+            "motion" not in self.without
+        )
         gaps = gaps * paired
         timing = [present[..., :1].float(), age / PACE, age.log1p() / 2, paired, gaps.log1p() / 3]
         clues = [known, (since / 10).log1p(), torch.cat(timing, -1).flatten(1)]

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from freshbeam.errors import UserError, unknown
+from freshbeam.models.network import mixed_precision
 from freshbeam.registry import Registry
 
 # Each entry takes the observation's shape: (height, width, 3) of uint8, or (numbers,).
@@ -129,16 +130,9 @@ class Backbone(nn.Module):
 
     def forward(self, frames: Tensor) -> Tensor:
         pixels = self.normalise(frames)
-        with torch.autocast(pixels.device.type, torch.bfloat16, self.training and has_bf16(pixels)):
+        with mixed_precision(self, pixels):
             output = self.model(pixels)
         return (output[0] if isinstance(output, list) else output).float()
-
-
-def has_bf16(tensor: Tensor) -> bool:
-    """Whether the tensor's hardware computes in bf16. Emulating it is slower than float32."""
-    if tensor.is_cuda:
-        return torch.cuda.is_bf16_supported(including_emulation=False)
-    return tensor.is_cpu and bool(torch.cpu.get_capabilities().get("avx512_bf16"))
 
 
 def check_encoder(name: str | None) -> None:

@@ -134,7 +134,9 @@ def _when_given(graph: onnx.GraphProto, output: str) -> list[onnx.NodeProto]:
     return [
         helper.make_node("Size", [given], [f"{output}/size"]),
         helper.make_node("Cast", [f"{output}/size"], [f"{output}/given"], to=onnx.TensorProto.BOOL),
-        helper.make_node("If", [f"{output}/given"], [output], then_branch=then, else_branch=otherwise),
+        helper.make_node(
+            "If", [f"{output}/given"], [output], then_branch=then, else_branch=otherwise
+        ),
     ]
 
 

@@ -37,12 +37,12 @@ class Spot(nn.Module):
     def forward(self, frames: Tensor) -> Tensor:
         seen = brightness(frames)
         change = seen - brightness(self.street[None]) if self.background else seen
-        return self.layers(torch.cat([seen, 2 * change], -1).permute(0, 3, 1, 2))
+        return self.layers(torch.cat([seen, 3 * change], -1).permute(0, 3, 1, 2))
 
 
 def brightness(frames: Tensor) -> Tensor:
     """Log intensity less the frame's mean: a change of exposure leaves it nearly as it was."""
-    level = (frames.float() + 16).log()
+    level = (frames.float() + 40).log()
     return level - level.mean((1, 2, 3), keepdim=True)
 
 

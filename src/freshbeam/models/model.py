@@ -71,7 +71,9 @@ class Model:
     @torch.inference_mode()
     def head(self, features: list[Array], ages: Array, elapsed: Array) -> FloatArray:
         device = self.device
-        *encoded, age, since = (torch.as_tensor(a, device=device) for a in (*features, ages, elapsed))
+        *encoded, age, since = (
+            torch.as_tensor(a, device=device) for a in (*features, ages, elapsed)
+        )
         return self.network.head(encoded, age, since).softmax(-1).cpu().numpy()
 
     def split_of(self, recording: Recording) -> tuple[int, int] | None:

@@ -1,5 +1,8 @@
 """What every predictor is: encoders, and a head that works on what they encoded."""
 
+from contextlib import AbstractContextManager, nullcontext
+
+import torch
 from torch import Tensor, nn
 
 
@@ -19,6 +22,17 @@ class Network(nn.Module):
         since the pass began.
         """
         raise NotImplementedError
+
+
+def mixed_precision(module: nn.Module, like: Tensor) -> AbstractContextManager:
+    """bf16 while training, on hardware that has it: emulating it is slower than float32."""
+    if not module.training:
+        return nullcontext()
+    if like.is_cuda:
+        native = torch.cuda.is_bf16_supported(including_emulation=False)
+    else:
+        native = like.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(like.device.type, torch.bfloat16) if native else nullcontext()
 
 
 def count_parameters(module: nn.Module) -> int:

@@ -6,7 +6,7 @@ import torch
 from torch import Tensor, nn
 
 from freshbeam.models.fusions import FUSIONS
-from freshbeam.models.network import Network
+from freshbeam.models.network import Network, mixed_precision
 
 
 class PaperNetwork(Network):
@@ -28,6 +28,7 @@ class PaperNetwork(Network):
         else:
             fused = self.fusion(features[0], ages[:, 0]).unbind(1)
             state = torch.zeros_like(fused[0])
-            for place in reversed(range(len(fused))):  # oldest first, skipping empty places
-                state = torch.where(present[:, place], self.gru(fused[place], state), state)
+            with mixed_precision(self, state):
+                for place in reversed(range(len(fused))):  # oldest first, skipping empty places
+                    state = torch.where(present[:, place], self.gru(fused[place], state), state)
         return torch.where(present[:, 0], self.classifier(state), self.log_prior)

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from freshbeam.errors import UserError
 from freshbeam.models.network import Network
 from freshbeam.registry import Registry
+from freshbeam.sensing.sensors import Camera
 from freshbeam.sensing.spec import Spec
 from freshbeam.settings import Settings, option
 
@@ -38,9 +39,9 @@ class Recipe:
         defaults = {k: v for k, v in self.defaults.items() if taught or not k.startswith("kd_")}
         return Settings(**(defaults | given))
 
-    def frame(self, settings: Settings) -> tuple[int, int]:
-        """The width and height that frames are reduced to."""
-        return (settings.frame_size or 224,) * 2
+    def camera(self, settings: Settings) -> Camera:
+        """How frames are prepared."""
+        return Camera(size=(settings.frame_size or 224,) * 2)
 
     def build(self, settings: Settings, spec: Spec, pretrained: bool) -> Network:
         """The untrained network. `pretrained` is false when saved weights will replace its own."""

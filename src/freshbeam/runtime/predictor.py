@@ -10,8 +10,8 @@ from freshbeam.conventions import PathLike
 from freshbeam.errors import Rejected, UserError
 from freshbeam.runtime.exported import Exported
 from freshbeam.sensing.budget import Budget
-from freshbeam.sensing.loop import Choice, Track
 from freshbeam.sensing.feedback import warn_without_feedback
+from freshbeam.sensing.loop import Choice, Track
 
 LONGEST = 1e9  # slots; a larger age or step of the clock is a mistake of units
 
@@ -43,7 +43,12 @@ class Predictor:
         self.budget = Budget.parse(1 if budget is None else budget)
         # As in `evaluate`, the training's policy and seed are the defaults.
         policy = policy or self.model.trained.get("policy", "accumulated")
-        self._options = (policy, probes, search, self.model.trained["seed"] if seed is None else seed)
+        self._options = (
+            policy,
+            probes,
+            search,
+            self.model.trained["seed"] if seed is None else seed,
+        )
         self._numbers = {name: number for number, name in enumerate(self.spec.sensors)}
         self._start()
         warn_without_feedback(search, self.spec, probes)

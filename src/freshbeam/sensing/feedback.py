@@ -21,8 +21,7 @@ ODD_START = 0.1  # the same in a pass's first slot
 PEAK_VARIANCE = 5.0  # dB², of the strongest beam's power from one slot to the next
 TAILS = 5.0  # Student's degrees of freedom
 DROP_DB = 4.5  # a fall of the measured power that means the beam is lost
-DOUBT = 0.002  # per slot: how fast unmeasured beams that the sensors favour become worth a probe
-PRICE_DB = (0.01, 0.2)  # what a probe must save, with full credit and with none
+PRICE_DB = (0.02, 0.25)  # what a probe must save, with full credit and with none
 
 
 @SEARCHES.add("feedback")
@@ -41,8 +40,6 @@ class Feedback(Search):
         self.peak: float | None = None  # dB, on the receiver's own scale
         self.blind = 0  # slots since the last measurement
         self.lost = False
-        # A side lobe looks like a main lobe until the main lobe is measured.
-        self.doubt = np.zeros(self.beams, np.float32)
 
     def correct(self, probabilities: FloatArray) -> FloatArray:
         share = self.map.share
@@ -51,7 +48,6 @@ class Feedback(Search):
             self.state = (1 - ODD_START) * sensors + ODD_START * share
         else:
             self.blind += 1
-            self.doubt += DOUBT * (probabilities + 0.05 / self.beams)
             moved = (self.state @ self.map.moves) * (sensors / share + 1e-3) ** SENSOR_WEIGHT
             restart = 0.5 if self.lost else min(RESTART * self.blind**2, 1.0)
             jump = 0.25 if self.lost else JUMP
@@ -63,11 +59,11 @@ class Feedback(Search):
         """Add the beam that saves most expected loss, while that is worth the price of a probe."""
         cheap, dear = PRICE_DB
         price = dear * math.pow(cheap / dear, self.credit / (self.beams + self.probes))
-        chances, levels = probabilities + self.doubt, self.map.when_best
+        levels = self.map.when_best
         beams = ranking[:1]
         reached = levels[beams[0]]
         while len(beams) < self.credit:
-            savings = np.maximum(levels - reached, 0) @ chances
+            savings = np.maximum(levels - reached, 0) @ probabilities
             beam = int(savings.argmax())
             if savings[beam] < price:
                 break
@@ -93,7 +89,6 @@ class Feedback(Search):
         self.lost = strongest < peak - DROP_DB and len(beams) < self.beams
         self.peak = max(peak + float(self.state @ change), strongest)
         self.blind = 0
-        self.doubt[self.map.in_lobe.take(beams, 0).any(0)] = 0
 
 
 def make_search(name: str | None, spec: Spec, probes: int) -> Search | None:

@@ -17,16 +17,21 @@ from freshbeam.errors import Rejected
 
 # Others, such as EPS, hand the file to an outside program.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
+BLOCK = 8  # pixels along a JPEG's block
 BLANK_RANGE = 8  # grey levels between the darkest and brightest pixel
 
 # Large images are refused below, with a reason.
 warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
-def decode(frame: Any, size: tuple[int, int]) -> Array:
-    """RGB pixels shaped (height, width, 3), from an array, an image's bytes or its path."""
+def decode(frame: Any, size: tuple[int, int], coarse: bool = False) -> Array:
+    """RGB pixels shaped (height, width, 3), from an array, an image's bytes or its path.
+
+    `coarse` lets a large JPEG be decoded at an eighth of its size. That is faster, but may differ
+    by a grey level from decoding it whole, which is enough to move the paper's models.
+    """
     try:
-        image = _shrink(_open(frame), size)
+        image = _shrink(_open(frame), size, coarse)
     except Rejected:
         raise
     except FileNotFoundError:
@@ -62,18 +67,21 @@ def _open(frame: Any) -> Image.Image:
     return image
 
 
-def _shrink(image: Image.Image, size: tuple[int, int]) -> Image.Image:
-    """Average blocks of pixels, then resize. A JPEG's decoder does the averaging for less."""
+def _shrink(image: Image.Image, size: tuple[int, int], coarse: bool) -> Image.Image:
+    """Average blocks of pixels, then resize."""
     width, height = image.size
     if width * height > limits.IMAGE_PIXELS:
         raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels")
-    room = min(width // size[0], height // size[1])
-    block = next(block for block in (8, 4, 2, 1) if block <= max(room, 1))
-    image.draft("RGB", size)
+    blocks = max(width // size[0], 1), max(height // size[1], 1)
+    coarse = coarse and min(blocks) >= BLOCK
+    if coarse:
+        image.draft("RGB", (width // BLOCK, height // BLOCK))
     if image.mode != "RGB":
         image = image.convert("RGB")
-    if image.size == (width, height) and block > 1:
-        image = image.reduce(block)
+    if not coarse:
+        image = image.reduce(blocks)
+    elif image.size == (width, height):  # not a JPEG, whose decoder has done this
+        image = image.reduce(BLOCK)
     return image.resize(size, Image.Resampling.BILINEAR)
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from freshbeam.conventions import RANKS, Array, FloatArray, IntArray, to_index, to_number
 from freshbeam.errors import Rejected, UserError
 from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.feedback import make_search
 from freshbeam.sensing.history import ages
 from freshbeam.sensing.policies import Outlook, make_policies
-from freshbeam.sensing.feedback import make_search
-from freshbeam.sensing.spec import Spec
+from freshbeam.sensing.spec import PowerMap, Spec
 
 # While nothing arrives, the head is run for this many slots at once: one call costs about the
 # same as many rows. The rows differ only in age, so none knows anything of the future.
@@ -105,7 +105,8 @@ class Track:
         self._began: float | None = None
         self._previous_pass_end = -math.inf
         self._forecast: dict[float, tuple[FloatArray, list[int], list[float]]] = {}
-        self._steady = False  # a whole slot has passed, and nothing has changed
+        self._ahead = 1  # slots worth forecasting
+        self._arrived = -math.inf
         self._unmeasured = False
 
     def new_pass(self) -> None:
@@ -120,7 +121,7 @@ class Track:
 
     def advance(self, now: float) -> None:
         """Begin the slot at time `now`, counted in slots."""
-        self._steady = now == self.now + 1
+        self._ahead = FORECAST if now == self.now + 1 else 1
         self.now = now
         if self._began is None:
             self._began = now
@@ -134,7 +135,9 @@ class Track:
         assert self._began is not None
         self._began = min(self._began, captured)
         self._forecast.clear()
-        self._steady = False
+        # The next observation will likely take as long as this one did.
+        self._ahead = max(int(min(self._ahead, self.now - self._arrived)), 1)
+        self._arrived = self.now
 
     def choose(self) -> Choice:
         distribution, beams, probabilities = self._forecast.get(self.now) or self._predict()
@@ -151,8 +154,10 @@ class Track:
             for name, history in self.histories.items()
         }
         lost, state = (search.lost, search.state) if search else (False, None)
-        choice = Choice(beams, probabilities, distribution, newest, probe, [], lost, self.spec, state)
-        risk = _risk(choice) if self.watched else 0.0
+        choice = Choice(
+            beams, probabilities, distribution, newest, probe, [], lost, self.spec, state
+        )
+        risk = _risk(choice, self.spec.power_map) if self.watched else 0.0
         for (name, age), policy in zip(newest.items(), self.policies, strict=True):
             if policy.decide(Outlook(distribution, risk, age) if policy.watches else None):
                 choice.sense.append(name)
@@ -178,7 +183,7 @@ class Track:
         return max(good, key=good.__getitem__)
 
     def _predict(self) -> tuple[FloatArray, list[int], list[float]]:
-        times = self.now + np.arange(FORECAST if self._steady else 1)
+        times = self.now + np.arange(self._ahead)
         captured, features = [], []
         for history, blank in zip(self.histories.values(), self._blanks, strict=True):
             when, what = zip(*history.places(blank), strict=True)
@@ -193,9 +198,8 @@ class Track:
         return self._forecast[self.now]
 
 
-def _risk(choice: Choice) -> float:
+def _risk(choice: Choice, power_map: PowerMap | None) -> float:
     """The loss expected of the top beam: in dB, or without powers the chance of a miss."""
-    expected = choice.expected_power_db
-    if expected is None:
+    if power_map is None:
         return 1 - choice.probabilities[0]
-    return -float(expected[to_index(choice.beams[0])])
+    return -float(power_map.when_best[to_index(choice.beams[0])] @ choice.distribution)

@@ -99,31 +99,37 @@ class Adaptive(Policy):
 
     watches = True
     DEPTH = 4
+    AIM = 0.65  # how full the credit is kept: a new pass must find some
 
     def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
         super().__init__(budget, rng)
         self.gain, self.cost = budget.numerator, budget.denominator
         self.credit = self.cost
-        self.price = 1.0
+        self.price = 0.3
         self.floor = 0.0  # the risk that the newest observation left
-        self.regret = 0.0  # the risk above that floor, summed since
+        self.waited = 0  # slots since it last sensed
+        self.failed = False  # which gave nothing
 
     def decide(self, last: Outlook | None) -> bool:
         self.credit = min(self.credit + self.gain, self.DEPTH * self.cost)
-        fill = self.credit / (self.DEPTH * self.cost)
-        if last is None:
-            worth = math.inf
-        elif last.age is None:
-            worth = last.risk / float(self.budget)
+        shortage = self.AIM - self.credit / (self.DEPTH * self.cost)
+        share = self.gain / self.cost
+        self.waited += 1
+        if last is not None and self.waited == 1:
+            self.failed = last.age is None or last.age >= 1
+        if last is None or last.age is None:
+            # A sensor that has just failed, as at the frame's edge, would fail again.
+            worth = 0 if self.failed and self.waited * share < 0.4 else math.inf
         else:
             self.floor = last.risk if last.age < 1 else min(self.floor, last.risk)
-            worth = (last.risk - self.floor) * (last.age + 1)
-        drift = float(self.budget) * 0.5 * (0.65 - fill)
-        self.price = min(max(self.price * math.exp(drift), 1e-3), 1e3)
-        sense = self.credit >= self.cost and (
-            fill >= 1 or worth >= self.price * math.exp(3 * (0.65 - fill))
-        )
-        self.credit -= self.cost * sense
+            # Two observations close together tell little of the speed, so waiting counts too.
+            worth = (last.risk - self.floor) * (self.waited * share) ** 2
+        self.price = min(max(self.price * math.exp(share * shortage / 2), 1e-4), 1e4)
+        overflowing = self.credit + self.gain > self.DEPTH * self.cost
+        wanted = overflowing or worth >= self.price * math.exp(3 * shortage)
+        sense = wanted and self.credit >= self.cost
+        if sense:
+            self.credit, self.waited = self.credit - self.cost, 0
         return sense
 
 

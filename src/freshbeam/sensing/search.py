@@ -1,6 +1,5 @@
 """Searches: which beams to measure in a slot, and what to learn from their powers."""
 
-import numpy as np
 
 from freshbeam.conventions import FloatArray
 from freshbeam.registry import Registry

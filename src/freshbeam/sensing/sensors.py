@@ -119,13 +119,14 @@ class Camera(Sensor):
     columns = ("unit1_rgb", "unit1_rgb_1", "image", "image_path", "camera", "frame")
 
     size: tuple[int, int] = (224, 224)  # width, height
+    coarse: bool = False  # see `frames.decode`
 
     @property
     def shape(self) -> tuple[int, ...]:
         return (self.size[1], self.size[0], 3)
 
     def prepare(self, observation: Any) -> Array:
-        return frames.decode(observation, (self.size[0], self.size[1]))
+        return frames.decode(observation, (self.size[0], self.size[1]), self.coarse)
 
     def mark(self, prepared: Array) -> int | None:
         return frames.checksum(prepared)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from freshbeam.conventions import BoolArray, FloatArray
+from freshbeam.conventions import FloatArray
 from freshbeam.sensing.history import History
 from freshbeam.sensing.sensors import Sensor, restore
 
@@ -39,15 +39,13 @@ class PowerMap:
         """Level, 1 / variance and log variance, as (3, beams, states): a probe reads one row."""
         return np.array([self.level.T, 1 / self.variance.T, np.log(self.variance.T)])
 
-    @cached_property
-    def in_lobe(self) -> BoolArray:
-        """Whether the row's beam lies in the main lobe when the column's beam is the best."""
-        return self.when_best >= 0.4 * np.median(self.when_best, axis=0)
-
     def describe(self) -> dict[str, Any]:
         arrays = {field.name: getattr(self, field.name).astype("<f4") for field in fields(self)}
         return {
-            name: {"shape": list(array.shape), "float32": base64.b64encode(array.tobytes()).decode()}
+            name: {
+                "shape": list(array.shape),
+                "float32": base64.b64encode(array.tobytes()).decode(),
+            }
             for name, array in arrays.items()
         }
 
@@ -55,7 +53,9 @@ class PowerMap:
     def restore(cls, description: dict[str, Any]) -> "PowerMap":
         return cls(
             **{
-                name: np.frombuffer(base64.b64decode(array["float32"]), "<f4").reshape(array["shape"])
+                name: np.frombuffer(base64.b64decode(array["float32"]), "<f4").reshape(
+                    array["shape"]
+                )
                 for name, array in description.items()
             }
         )

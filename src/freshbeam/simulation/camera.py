@@ -74,11 +74,15 @@ def frame(background: Image.Image, traffic: Traffic, slot: int) -> Image.Image:
     draw = ImageDraw.Draw(image)
     cars = [(*traffic.user[slot], USER_COLOUR)]
     for x, y, heading, hue in traffic.others[slot][~np.isnan(traffic.others[slot, :, 0])]:
-        cars.append((x, y, heading, tuple(int(255 * c) for c in colorsys.hsv_to_rgb(hue, 0.5, 0.7))))
+        cars.append(
+            (x, y, heading, tuple(int(255 * c) for c in colorsys.hsv_to_rgb(hue, 0.5, 0.7)))
+        )
     for car in sorted(cars, key=lambda car: -car[1]):
         _car(draw, *car)
     # Clouds pass within a drive; the light's strength and colour change over many.
     time = traffic.seconds[slot]
     light = 0.85 + 0.2 * np.sin(time / 97) + 0.06 * np.sin(time / 1.7)
     tint = 1 + 0.08 * np.sin(time / 151) * np.array([1, 0, -1])
-    return image.point(np.outer(light * tint, np.arange(256)).clip(0, 255).astype(int).ravel().tolist())
+    return image.point(
+        np.outer(light * tint, np.arange(256)).clip(0, 255).astype(int).ravel().tolist()
+    )

@@ -196,7 +196,9 @@ def _judge(claim: Claim, top: Runs) -> dict[str, str]:
         row["verdict"] = "fails"
     elif all(mean - half > 0 for mean, half in bounds.values()):
         row["verdict"] = "holds"
-    evidence = [f"{name}: {100 * mean:+.1f} ± {100 * half:.1f}" for name, (mean, half) in bounds.items()]
+    evidence = [
+        f"{name}: {100 * mean:+.1f} ± {100 * half:.1f}" for name, (mean, half) in bounds.items()
+    ]
     ours = [
         f"{top(variant, [budget], k).mean():.0%}" if budget in top.budgets else "not run"
         for variant, budget, k in claim.quoted

@@ -34,7 +34,9 @@ def draw(
     metrics = [name for name in PLOTTED if points[name].notna().any()]
     with rc_context(STYLE):
         legend = 0.17 * (points.curve.nunique() + 3) / 2
-        size = (3.2 * len(metrics), 2.7 + legend / 2) if wide else (3.5, 1.7 * len(metrics) + legend)
+        size = (
+            (3.2 * len(metrics), 2.7 + legend / 2) if wide else (3.5, 1.7 * len(metrics) + legend)
+        )
         figure = Figure(figsize=size, layout="constrained")
         shape = (1, len(metrics)) if wide else (len(metrics), 1)
         panels = figure.subplots(*shape, sharex=True, squeeze=False).ravel()
@@ -79,7 +81,9 @@ def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
         else:
             look = {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1}
             (lines[name],) = panel.plot(curve.x, mean, markersize=4, fillstyle="none", **look)
-            panel.errorbar(curve.x, mean, half, fmt="none", color=colour, linewidth=0.6, capsize=1.5)
+            panel.errorbar(
+                curve.x, mean, half, fmt="none", color=colour, linewidth=0.6, capsize=1.5
+            )
     return lines
 
 

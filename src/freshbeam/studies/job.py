@@ -105,7 +105,9 @@ def _work(job: Job, recording: Recording, folder: Folder, device: str | None) ->
     teacher = new[0].teacher and _stored(folder, new[0].teacher)
     init = new[0].init and Model.load(new[0].init)
     targets, resume = [fit.settings for fit in new], folder.model(job.key)
-    with train.fit([recording], targets, teacher, init, device, resume, CHECKPOINT_SECONDS) as models:
+    with train.fit(
+        [recording], targets, teacher, init, device, resume, CHECKPOINT_SECONDS
+    ) as models:
         pace = (time.monotonic() - started) / max(job.cost, 1e-3)
         for fit, model in zip(new, models, strict=True):
             # Large models that use age would fill a disk, and the paper never teaches with them.
@@ -133,5 +135,7 @@ def _score(
         these = [score for score in scores if score.how == how]
         outcomes = replay(model, recording, [score.budget for score in these], how, parts["all"])
         for score, outcome in zip(these, outcomes, strict=True):
-            results = {on: describe(model, recording, outcome.within(r), how) for on, r in parts.items()}
+            results = {
+                on: describe(model, recording, outcome.within(r), how) for on, r in parts.items()
+            }
             folder.write_score(score.key, results | {"parameters": model.parameters, "pace": pace})

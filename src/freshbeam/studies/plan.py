@@ -87,7 +87,9 @@ class Planner:
                 raise UserError(f"Two different variants are named {point.variant!r}. Rename one.")
         return points
 
-    def _variant(self, figure: Figure, name: str, budgets: list[Budget], runs: int) -> Iterator[Point]:
+    def _variant(
+        self, figure: Figure, name: str, budgets: list[Budget], runs: int
+    ) -> Iterator[Point]:
         own, axis = figure.variants[name], figure.axis
         swept = figure.sweep[axis] if axis != "budget" and axis not in own else [None]
         for value, budget, run in product(swept, budgets, range(runs)):

@@ -48,7 +48,9 @@ class StudyResults:
             result, counts = score[self.on], score["parameters"]
             row = vars(point) | {name: result.get(name) for name in FIELDS}
             row |= {"budget": point.budget.value, "baselines": result["baselines"]}
-            rows.append(row | {"parameters": counts["total"], "encoder_parameters": counts["encoder"]})
+            rows.append(
+                row | {"parameters": counts["total"], "encoder_parameters": counts["encoder"]}
+            )
         self.drawn = pd.DataFrame(rows, columns=["figure", "curve", "x", "baselines", *COLUMNS])
         self.drawn = self.drawn.astype(dict.fromkeys(PLOTTED, float))
 
@@ -79,7 +81,9 @@ class StudyResults:
         means = []
         for key, name in BASELINES.items():
             for variant_budget, runs in rows.groupby(["variant", "budget"], sort=False):
-                each = pd.DataFrame([run[key] for run in runs.baselines])[list(PLOTTED)].astype(float)
+                each = pd.DataFrame([run[key] for run in runs.baselines])[list(PLOTTED)].astype(
+                    float
+                )
                 point = {"variant": name, "curve": name, "budget": variant_budget[1]}
                 means.append(point | {"x": runs.x.iloc[0], **each.mean().to_dict()})
         return means

@@ -7,12 +7,29 @@ import pandas as pd
 from freshbeam.files import as_text
 from freshbeam.studies.results import PLOTTED
 
-HEADER = ("variant", "budget", "runs", "top-1", "top-3", "loss (dB)", "probes", "parameters", "encoder")
+HEADER = (
+    "variant",
+    "budget",
+    "runs",
+    "top-1",
+    "top-3",
+    "loss (dB)",
+    "probes",
+    "parameters",
+    "encoder",
+)
 
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {letter: f"\\symbol{{{ord(letter)}}}" for letter in "\\~^"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "[": "{[}", "*": "{*}", "±": r"$\pm$", "\n": " "}
+    | {
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "[": "{[}",
+        "*": "{*}",
+        "±": r"$\pm$",
+        "\n": " ",
+    }
 )
 
 
@@ -31,10 +48,20 @@ def cells(point: dict[str, Any]) -> list[str]:
     budget = point["budget"] if isinstance(point["budget"], str) else f"{point['budget']:g}"
     counts = [f"{point[k]:,}" if k in point else "" for k in ("parameters", "encoder_parameters")]
     probes = f"{point['probes']:.2f}" if point.get("probes") else ""
-    return [point["variant"], budget, str(point.get("runs", "")), *map(number, PLOTTED), probes, *counts]
+    return [
+        point["variant"],
+        budget,
+        str(point.get("runs", "")),
+        *map(number, PLOTTED),
+        probes,
+        *counts,
+    ]
 
 
 def latex(points: list[dict[str, Any]]) -> str:
-    rows = [" & ".join(c.translate(_LATEX) for c in row) + r" \\" for row in (HEADER, *map(cells, points))]
+    rows = [
+        " & ".join(c.translate(_LATEX) for c in row) + r" \\"
+        for row in (HEADER, *map(cells, points))
+    ]
     top = [r"\begin{tabular}{l" + "r" * (len(HEADER) - 1) + "}", r"\hline", rows[0], r"\hline"]
     return "\n".join([*top, *rows[1:], r"\hline", r"\end{tabular}", ""])

@@ -17,6 +17,7 @@ from freshbeam.models.locators import Locator, make_locator
 from freshbeam.models.network import Network
 from freshbeam.models.recipe import RECIPES, Recipe
 from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.sensors import Camera
 from freshbeam.sensing.spec import Spec
 from freshbeam.settings import Settings
 from freshbeam.training import loop
@@ -25,7 +26,16 @@ from freshbeam.training.lesson import Lesson, Part
 from freshbeam.training.locate import encode_all, fit_locator
 from freshbeam.training.power_map import fit_power_map
 
-IDEAS = ("motion", "start", "speeds", "errors", "power", "calibration", "background", "augmentation")
+IDEAS = (
+    "motion",
+    "start",
+    "speeds",
+    "errors",
+    "power",
+    "calibration",
+    "background",
+    "augmentation",
+)
 STEPS = 25  # minibatches in an epoch
 VALIDATION_EXAMPLES = 4000
 POWER_TEMPERATURE_DB = 0.15
@@ -63,14 +73,16 @@ class Anytime(Recipe):
             )
         return super().complete(settings, taught)
 
-    def frame(self, settings: Settings) -> tuple[int, int]:
+    def camera(self, settings: Settings) -> Camera:
         width = settings.frame_size or (112 if settings.encoder == "spot" else 224)
-        return width, width * 4 // 7
+        return Camera(size=(width, width * 4 // 7), coarse=True)
 
     def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
         without = _left_out(settings)
         options = (spec.beams, pretrained, "background" not in without)
-        encoders = [make_locator(settings.encoder, s.shape, *options) for s in spec.sensors.values()]
+        encoders = [
+            make_locator(settings.encoder, s.shape, *options) for s in spec.sensors.values()
+        ]
         return AnytimeNetwork(encoders, spec.window, spec.beams, without)
 
     def fit(self, lesson: Lesson) -> list[dict[str, Tensor]]:
@@ -134,7 +146,7 @@ def _validation_examples(episodes: list[Episodes], seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     draws = -(-VALIDATION_EXAMPLES // sum(len(e.part.validation) for e in episodes))
     repeated = episodes * min(draws, 50)
-    return Examples.join([each.draw(each.part.validation, rng, vary=False) for each in repeated])
+    return Examples.join([each.draw(each.part.validation, rng) for each in repeated])
 
 
 def _fit_motion(
@@ -146,7 +158,7 @@ def _fit_motion(
     def losses(rng: np.random.Generator) -> Iterator[Tensor]:
         drawn: list[Examples] = []
         while sum(len(each.ages) for each in drawn) < STEPS * size and len(drawn) < 100:
-            drawn += [each.draw(each.part.train, rng, vary=True) for each in episodes]
+            drawn += [each.draw(each.part.train, rng) for each in episodes]
         examples = Examples.join(drawn)
         examples = examples[torch.randperm(len(examples.ages))[: STEPS * size]]
         for start in range(0, len(examples.ages), size):
@@ -164,7 +176,9 @@ def _fit_motion(
         parameters, settings.learning_rate, weight_decay=settings.weight_decay, fused=True
     )
     number = len(network.encoders)
-    stage = loop.Stage(number, "Learning motion", optimizer, losses, validate, clip=1.0, settle=True)
+    stage = loop.Stage(
+        number, "Learning motion", optimizer, losses, validate, clip=1.0, settle=True
+    )
     return loop.run(lesson, stage)[0]
 
 
@@ -178,9 +192,9 @@ def _calibrate(network: AnytimeNetwork, held: Examples) -> None:
     def loss() -> Tensor:
         optimizer.zero_grad()
         calibrated = network.calibrated(logits, held.ages, held.elapsed)
-        # The penalty: validation holds few passes, and they may all have been easy.
+        # The penalty stands in for the passes that a short validation lacks.
         total = functional.cross_entropy(calibrated, held.targets)
-        total = total + 0.3 * temperature.square().sum()
+        total = total + 0.05 * temperature.square().sum()
         total.backward()
         return total
 

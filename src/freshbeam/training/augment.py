@@ -43,7 +43,9 @@ def augment(frames: Tensor, street: Tensor) -> tuple[Tensor, Tensor]:
     # Passers-by and other traffic, then lamps and headlights.
     colour = _uniform(0, 1, n, 3, 1, 1, like=x) * _uniform(0, 1, n, 1, 1, 1, like=x) ** 2 * 255
     x = torch.lerp(x, colour, _patches(3, 0.14, 0.14, 8, x).amax(1, keepdim=True))
-    lamps = _patches(4, 0.05, 0.08, 4, x).sum(1, keepdim=True) * _uniform(0, 200, n, 3, 1, 1, like=x)
+    lamps = _patches(4, 0.05, 0.08, 4, x).sum(1, keepdim=True) * _uniform(
+        0, 200, n, 3, 1, 1, like=x
+    )
     glow = _patches(2, 0.4, 0.15, 3, x).sum(1, keepdim=True) * _uniform(-0.6, 1, n, 1, 1, 1, like=x)
     # Shadows, exposure and white balance.
     exposure = _uniform(-0.5, 0.5, n, 1, 1, 1, like=x) + _uniform(-0.1, 0.1, n, 3, 1, 1, like=x)

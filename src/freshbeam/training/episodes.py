@@ -17,9 +17,9 @@ WARP = 0.12  # spread of the log of the speed
 DRIFT = 0.3  # an error that all of a history shares, in the sensor's unit errors
 FAR_DRIFT = 4.0  # the same for GPS, when another sensor can show it up
 JITTER = 0.1
-JOINED_LATE = 0.15
+JOINED_LATE = 0.3
 UNANNOUNCED = 0.1
-WRONG = 0.01  # chance that an observation is of something else
+WRONG = 0.03  # chance that an observation is of something else
 
 
 @dataclass
@@ -57,8 +57,8 @@ class Episodes:
     targets: Tensor
     without: Collection[str]
 
-    def draw(self, rows: IntArray, rng: np.random.Generator, vary: bool) -> Examples:
-        """These slots under one random schedule. `vary` changes speeds and adds errors."""
+    def draw(self, rows: IntArray, rng: np.random.Generator) -> Examples:
+        """These slots under one random schedule, at other speeds and with sensor errors."""
         inputs, end = self.part.inputs, int(rows[-1]) + 1
         first = int(rng.integers(max(len(rows) - STRETCH, 0) + 1))
         rows = rows[first : first + STRETCH]
@@ -72,13 +72,12 @@ class Episodes:
         sensed[rows[-1] + 1 :] = False
         seen = inputs.given(sensed)
         places, ages, elapsed = seen.rows[rows], seen.ages[rows], seen.elapsed[rows]
-        if vary:
-            ages, elapsed = self._retime(ages, elapsed, rng)
+        ages, elapsed = self._retime(ages, elapsed, rng)
         device = self.targets.device
         features = []
         for sensor, table in enumerate(self.tables):
             features.append(table[places[:, sensor]])
-            if vary and "errors" not in self.without:
+            if "errors" not in self.without:
                 features[-1] = self._misplace(features[-1], sensor, ages, rng)
         times = (torch.from_numpy(array.astype(np.float32)).to(device) for array in (ages, elapsed))
         return Examples(features, *times, self.targets[rows])
@@ -101,7 +100,7 @@ class Episodes:
         drift = np.full(count, DRIFT)
         if isinstance([*self.part.inputs.spec.sensors.values()][sensor], Gps):
             checked = (np.delete(ages[..., 0], sensor, 1) != NONE).any(1)
-            drift[checked] = FAR_DRIFT
+            drift = np.where(checked, FAR_DRIFT, DRIFT)
         error = rng.normal(size=(count, 1, width)) * drift[:, None, None]
         error = (error + rng.normal(0, JITTER, features.shape)) * self.errors[sensor]
         wrong = torch.from_numpy(rng.random((count, places, 1)) < WRONG).to(features.device)

@@ -115,7 +115,9 @@ def _keep_best(lesson: Lesson, bests: list[Best], scores: list[float]) -> None:
 def _save(lesson: Lesson, stage: Stage, bests: list[Best], epoch: int) -> None:
     state = {"network": lesson.network.state_dict()}
     state |= {f"optimizer {n}": each for n, each in stage.optimizer.state_dict()["state"].items()}
-    state |= {f"best {n}": {k: t.clone() for k, t in b.weights.items()} for n, b in enumerate(bests)}
+    state |= {
+        f"best {n}": {k: t.clone() for k, t in b.weights.items()} for n, b in enumerate(bests)
+    }
     watched = [[best.loss, best.waited] for best in bests]
     notes = {"stage": stage.number, "epoch": epoch, "bests": watched}
     lesson.checkpoint.save(state, notes)

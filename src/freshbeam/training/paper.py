@@ -121,7 +121,9 @@ class Paper(Recipe):
         """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""
         encoded = network.encoders[0](batch.source[batch.observations])
         # Unlike indexing, an embedding sums its gradients in the same order on every run.
-        logits = network.head([functional.embedding(batch.places, encoded)], batch.ages, batch.elapsed)
+        logits = network.head(
+            [functional.embedding(batch.places, encoded)], batch.ages, batch.elapsed
+        )
         task = functional.cross_entropy(logits, batch.labels)
         if batch.teacher is None:
             return task

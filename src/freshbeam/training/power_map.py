@@ -14,6 +14,7 @@ SLOTS = 8000  # the latest so many are enough
 LEAD = 2  # slots before and after, which give the direction of travel
 LEAST_VARIANCE = 0.02  # dB²
 NEAR_TIE_DB = 0.04
+FAST = 0.1  # chance of several steps at once
 
 
 def fit_power_map(power: FloatArray, passes: IntArray, seed: int) -> PowerMap:
@@ -31,7 +32,9 @@ def fit_power_map(power: FloatArray, passes: IntArray, seed: int) -> PowerMap:
     points = np.hstack([lobe, 0.3 * (after - before)])
     with warnings.catch_warnings():
         warnings.simplefilter("ignore")  # about empty clusters, which are dropped
-        start = points[np.random.default_rng(seed).permutation(slots)[: min(STATES, slots // 3 + 1)]]
+        start = points[
+            np.random.default_rng(seed).permutation(slots)[: min(STATES, slots // 3 + 1)]
+        ]
         centres, nearest = kmeans2(points, start, minit="matrix")
     centres = centres[np.unique(nearest)]
     # A slot belongs partly to neighbouring states: a few passes must stand for all.
@@ -52,5 +55,9 @@ def fit_power_map(power: FloatArray, passes: IntArray, seed: int) -> PowerMap:
     labels = np.eye(beams)[level.argmax(1)]
     usual = 0.1 * np.median(level) * (1 - np.eye(beams))
     when_best = (level.T @ labels + usual) / (labels.sum(0) + 0.1)
-    arrays = (mean, variance, best / best.sum(), when_best, moves / moves.sum(1, keepdims=True))
+    moves /= moves.sum(1, keepdims=True)
+    # Drivers are sometimes faster than any in training, and recordings skip.
+    leaps = [np.linalg.matrix_power(moves, steps) for steps in (2, 4, 8, 16)]
+    moves = (1 - FAST) * moves + FAST * np.average(leaps, 0, [8, 4, 2, 1])
+    arrays = (mean, variance, best / best.sum(), when_best, moves)
     return PowerMap(*(array.astype(np.float32) for array in arrays))

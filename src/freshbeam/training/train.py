@@ -24,6 +24,7 @@ from freshbeam.sensing.spec import Spec
 from freshbeam.settings import Settings, parse_split
 from freshbeam.training.checkpoint import Checkpoint
 from freshbeam.training.lesson import Lesson, Part
+from freshbeam.training.memory import reusing_memory
 from freshbeam.training.parts import user_sources
 
 log = logging.getLogger(__name__)
@@ -114,7 +115,11 @@ def fit(
         resume = resume.with_name(f"{resume.name}.{key[:8]}.resume")
     checkpoint = Checkpoint(resume, interval)
     # The caller's own random numbers are left as they were.
-    with torch.random.fork_rng([]), torch.backends.cudnn.flags(True, deterministic=True):
+    with (
+        torch.random.fork_rng([]),
+        torch.backends.cudnn.flags(True, deterministic=True),
+        reusing_memory(),
+    ):
         torch.manual_seed(settings.seed)
         network = place(recipe.build(settings, spec, pretrained=init is None), processor)
         if init:
@@ -122,7 +127,9 @@ def fit(
         if teacher:
             teacher = replace(teacher, network=place(deepcopy(teacher.network), processor))
         warm = init is not None
-        lesson = Lesson(network, spec, settings, targets, parts, teacher, warm, processor, checkpoint)
+        lesson = Lesson(
+            network, spec, settings, targets, parts, teacher, warm, processor, checkpoint
+        )
         results = recipe.fit(lesson)
     record["beam_counts"] = lesson.beam_counts.tolist()
     models = []
@@ -175,7 +182,7 @@ def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list
                 "--split or --sensor; `freshbeam inspect` shows what is missing."
             )
         if issubclass(SENSORS[name], Camera):
-            sensors[name] = Camera(size=recipe.frame(settings))
+            sensors[name] = recipe.camera(settings)
         else:
             values = [r.observations[name][its] for r, its in zip(recordings, seen, strict=True)]
             sensors[name] = SENSORS[name].fit(values)
