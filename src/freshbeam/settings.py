@@ -12,7 +12,7 @@ _RANGES = {
     "beams": (2, math.inf),
     "epochs": (1, math.inf),
     "seed": (0, 2**32),
-    "frame_size": (32, 1024),
+    "frame_size": (48, 1024),
     "train_passes": (1, math.inf),
     "batch_size": (1, math.inf),
     "window": (1, 64),
@@ -88,7 +88,8 @@ class Settings:
             if (value := getattr(self, name)) is None:
                 continue
             whole = isinstance(low, int)
-            if not isinstance(value, Integral if whole else Real) or not low <= value <= high:
+            number = isinstance(value, Integral if whole else Real)
+            if not number or not low <= value <= high:
                 kind = "a whole number" if whole else "a number"
                 limit = f" to {high:g}" if high < math.inf else ""
                 raise UserError(f"{option(name)} is {value!r}. Give {kind} from {low:g}{limit}.")

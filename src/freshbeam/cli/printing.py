@@ -67,7 +67,7 @@ def summary(found: dict[str, Any]) -> None:
     split = ", ".join(f"{count} {part}" for part, count in found["split"].items())
     uncovered = found["uncovered"]
     lines = [
-        f"{found['name']}: {found['slots']} slots, {found['passes']} passes, {found['beams']} beams",
+        "{name}: {slots} slots, {passes} passes, {beams} beams".format_map(found),
         f"Sensors: {sensors or 'none'}",
         f"Labelled slots: {found['labelled']}, {'with' if found['powers'] else 'without'} powers",
         f"Slot length: {found['slot_seconds'] or 'unknown'}" + " s" * bool(found["slot_seconds"]),

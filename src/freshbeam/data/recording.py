@@ -113,7 +113,7 @@ class Recording:
         if sensor not in self.observations:
             SENSORS[sensor]  # raises for a misspelt name
             raise UserError(
-                f"{self.name} has no {sensor} data; it has {', '.join(self.sensors) or 'no sensor'}. "
+                f"{self.name} has no {sensor} data; it has {', '.join(self.sensors) or 'none'}. "
                 "Download the missing files or use another sensor; `freshbeam inspect` tells more."
             )
         rows = self.observations[sensor]

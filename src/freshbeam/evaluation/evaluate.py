@@ -79,7 +79,7 @@ def describe(
     """One entry of `evaluate`'s results."""
     rows = outcome.rows
     scored = recording.labels[rows] != NONE
-    result = {"budget": outcome.budget.value, "policy": how.policy}
+    result: dict[str, Any] = {"budget": outcome.budget.value, "policy": how.policy}
     result |= summarise(recording, rows, outcome.ranking, outcome.served)
     result |= {
         "sensing_rate": float(outcome.sensed.any(1).mean()),

@@ -47,7 +47,7 @@ def summarise(
 
 
 def likely_set(probabilities: FloatArray, best: IntArray, mass: float = 0.9) -> dict[str, float]:
-    """The smallest set of beams with `mass` of the probability: does it hold the best as claimed?"""
+    """The fewest beams with `mass` of the probability: do they hold the best as claimed?"""
     order = np.argsort(-probabilities, axis=1, kind="stable")
     ranked = np.take_along_axis(probabilities, order, 1)
     inside = ranked.cumsum(1) - ranked < mass

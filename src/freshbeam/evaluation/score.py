@@ -75,9 +75,10 @@ def _indices(table: Table, name: str, most: int, count: int) -> IntArray:
     column = table.find(name) or name
     indices = np.full((len(table), count), NONE)
     for row, cell in enumerate(table.columns[column]):
-        words = re.split(r"[\s,;]+", cell.strip("[]() "))
+        # In a list a comma separates; in a single number it is a decimal comma.
+        words = re.split(r"[\s,;]+", cell.strip("[]() ")) if count > 1 else [cell.replace(",", ".")]
         numbers = [int(m[1]) if (m := re.fullmatch(r"(\d{1,9})(\.0*)?", w)) else 0 for w in words]
-        if not all(1 <= number <= most for number in numbers) or (count == 1 and len(numbers) > 1):
+        if not all(1 <= number <= most for number in numbers):
             raise table.error(column, row, f"is not {name} from 1 to {most}. Count from 1.")
         indices[row, : len(numbers)] = to_index(np.array(numbers[:count]))
     return indices

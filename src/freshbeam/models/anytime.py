@@ -111,7 +111,8 @@ class AnytimeNetwork(Network):
         return (torch.cat(beams, 2) + torch.cat(weights, 2).log_softmax(2)).logsumexp(2)
 
     def pooled(self, features: list[Tensor], ages: Tensor, elapsed: Tensor) -> Tensor:
-        return (self.members(features, ages, elapsed).exp().mean(0) + 1e-9).log()
+        # A clamp, not a sum: the ONNX exporter drops the addition of so small a number.
+        return self.members(features, ages, elapsed).exp().mean(0).clamp(min=1e-9).log()
 
     def head(self, features: list[Tensor], ages: Tensor, elapsed: Tensor) -> Tensor:
         return self.calibrated(self.pooled(features, ages, elapsed), ages, elapsed)
@@ -125,6 +126,6 @@ class AnytimeNetwork(Network):
         always, by_age, unseen = self.temperature
         scale = (always + torch.where(blind, unseen, by_age * (capped / 5).log1p())).exp()
         # An outage longer than any pass leaves nothing to be sure of. The ranking stays.
-        trust = 1e-3 + 0.999 / (1 + (age / (0.8 * self.horizon)).clamp(max=100) ** 8)
+        trust = 1e-3 + 0.999 / (1 + (age / (0.6 * self.horizon)).clamp(max=100) ** 8)
         sure = (logits * scale).softmax(-1)
-        return (trust * sure + (1 - trust) / logits.shape[-1] + 1e-12).log()
+        return (trust * sure + (1 - trust) / logits.shape[-1]).clamp(min=1e-12).log()

@@ -1,7 +1,7 @@
 """Encoders: from one prepared observation to a vector."""
 
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -111,9 +111,10 @@ class Backbone(nn.Module):
             if config and config.fixed_input_size:
                 options["img_size"] = shape[:2]
             if maps:
-                strides = timm.create_model(name, **options).feature_info.reduction()
+                sketch: Any = timm.create_model(name, **options)
+                strides = sketch.feature_info.reduction()
                 options["out_indices"] = [max(i for i, s in enumerate(strides) if s <= 16)]
-            self.model = timm.create_model(name, pretrained=pretrained, **options)
+            model = cast(Any, timm.create_model(name, pretrained=pretrained, **options))
         except Exception as error:
             raise UserError(
                 f"{name} could not be built with its pretrained weights "
@@ -121,12 +122,13 @@ class Backbone(nn.Module):
                 "once, or copy a Hugging Face cache that has them and set HF_HOME. The encoders "
                 "compact and spot need no download."
             ) from error
-        source = self.model.pretrained_cfg
+        self.model: Any = model
+        source = model.pretrained_cfg
         self.normalise = Normalise(shape[1], source["mean"], source["std"])
         if maps:
-            self.width = self.model.feature_info.channels()[0]
+            self.width = model.feature_info.channels()[0]
         else:
-            self.width = getattr(self.model, "head_hidden_size", None) or self.model.num_features
+            self.width = getattr(model, "head_hidden_size", None) or model.num_features
 
     def forward(self, frames: Tensor) -> Tensor:
         pixels = self.normalise(frames)

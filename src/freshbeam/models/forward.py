@@ -1,8 +1,10 @@
 """Running a network over many slots at once, with each observation encoded once."""
 
+from typing import Any
+
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from freshbeam.conventions import NONE, Array, IntArray
 from freshbeam.data.inputs import Inputs, Sensed
@@ -13,12 +15,12 @@ _SLOTS = 1024
 
 
 @torch.no_grad()
-def encode(encoder: nn.Module, values: Array, rows: IntArray, device: torch.device) -> Tensor:
+def encode(encoder: Any, values: Array, rows: IntArray, device: torch.device) -> Tensor:
     """The encodings of these rows, then a row of zeros, which index `NONE` reaches."""
     step = max(_VALUES * (1 if device.type == "cpu" else 16) // int(np.prod(values.shape[1:])), 1)
     batches = (values[rows[start : start + step]] for start in range(0, len(rows), step))
     encoded = [encoder(torch.from_numpy(batch).to(device)) for batch in batches]
-    return torch.cat([*encoded, torch.zeros(1, encoder.width, device=device)])  # type: ignore[arg-type]
+    return torch.cat([*encoded, torch.zeros(1, encoder.width, device=device)])
 
 
 def distinct(rows: IntArray) -> tuple[IntArray, IntArray]:

@@ -1,6 +1,7 @@
 """What every predictor is: encoders, and a head that works on what they encoded."""
 
 from contextlib import AbstractContextManager, nullcontext
+from typing import Any
 
 import torch
 from torch import Tensor, nn
@@ -12,7 +13,7 @@ class Network(nn.Module):
     A frame is encoded once however many slots use it; a slot without one costs only `head`.
     """
 
-    encoders: nn.ModuleList
+    encoders: Any  # an nn.ModuleList
 
     def head(self, features: list[Tensor], ages: Tensor, elapsed: Tensor) -> Tensor:
         """Logits (n, beams).

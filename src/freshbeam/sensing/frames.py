@@ -63,7 +63,7 @@ def _open(frame: Any) -> Image.Image:
     if not isinstance(frame, bytes | bytearray | memoryview):
         raise Rejected("not an array, an image's bytes or a path")
     image = Image.open(io.BytesIO(frame), formats=FORMATS)
-    image.decodermaxblock = len(frame)  # type: ignore[attr-defined]  # one read, not many
+    image.decodermaxblock = len(frame)  # one read, not many
     return image
 
 

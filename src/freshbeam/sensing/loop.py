@@ -24,7 +24,10 @@ class Backend(Protocol):
     """A network behind NumPy arrays: torch in evaluation, ONNX Runtime in serving."""
 
     spec: Spec
-    widths: list[int]  # of each sensor's encoded observation
+
+    @property
+    def widths(self) -> list[int]:
+        """Of each sensor's encoded observation."""
 
     def head(self, features: list[Array], ages: Array, elapsed: Array) -> FloatArray:
         """Each beam's probability, (n, beams).
@@ -189,6 +192,7 @@ class Track:
             when, what = zip(*history.places(blank), strict=True)
             captured.append(when)
             features.append(np.array([what]).repeat(len(times), 0))
+        assert self._began is not None
         elapsed = (times - self._began).astype(np.float32)
         rows = self.backend.head(features, ages(times[:, None, None], np.array(captured)), elapsed)
         top = rank(rows)[:, :RANKS]

@@ -1,6 +1,5 @@
 """Searches: which beams to measure in a slot, and what to learn from their powers."""
 
-
 from freshbeam.conventions import FloatArray
 from freshbeam.registry import Registry
 from freshbeam.sensing.spec import Spec

@@ -38,13 +38,13 @@ def street(rng: np.random.Generator) -> Image.Image:
     draw = ImageDraw.Draw(image)
     ground, left = _row(32), 0
     while left < WIDTH:
-        width, top = rng.integers(70, 150), int(rng.integers(50, 170))
+        width, top = int(rng.integers(70, 150)), int(rng.integers(50, 170))
         grey = int(rng.integers(120, 190))
         draw.rectangle((left, top, left + width, ground), (grey + 12, grey, grey - 12))
         for x in range(left + 10, left + width - 16, 24):
             for y in range(top + 12, int(ground) - 24, 30):
                 draw.rectangle((x, y, x + 12, y + 16), (55, 70, 90))
-        left += int(width)
+        left += width
     for far, colour in ((32, (160, 155, 145)), (23, (75, 75, 80)), (13.5, (95, 125, 75))):
         draw.rectangle((0, _row(far), WIDTH, HEIGHT), colour)  # pavement, road, grass
     for x in range(0, WIDTH, 90):
@@ -72,7 +72,7 @@ def _car(draw: ImageDraw.ImageDraw, x: float, y: float, heading: float, colour: 
 def frame(background: Image.Image, traffic: Traffic, slot: int) -> Image.Image:
     image = background.copy()
     draw = ImageDraw.Draw(image)
-    cars = [(*traffic.user[slot], USER_COLOUR)]
+    cars: list[tuple] = [(*traffic.user[slot], USER_COLOUR)]
     for x, y, heading, hue in traffic.others[slot][~np.isnan(traffic.others[slot, :, 0])]:
         cars.append(
             (x, y, heading, tuple(int(255 * c) for c in colorsys.hsv_to_rgb(hue, 0.5, 0.7)))

@@ -21,7 +21,8 @@ class Traffic:
 
 
 def drive(slots: int, rng: np.random.Generator) -> Traffic:
-    passes, seconds, users, others = [], [], [], []
+    passes: list[IntArray] = []
+    seconds, users, others = [], [], []
     clock, total = 10 * 3600.0, 0
     while total < slots:
         heading = int(rng.choice([1, -1]))

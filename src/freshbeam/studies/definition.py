@@ -57,7 +57,7 @@ class Study:
 
 
 def read_study(name: PathLike, within: tuple[Path, ...] = ()) -> Study:
-    """A shipped study, or a TOML file; its plugins are loaded. `within` are files that include it."""
+    """A shipped study, or a TOML file; loads its plugins. `within` are files that include it."""
     path = within[-1].parent / name if within else Path(name)
     path = path.resolve() if path.is_file() else shipped.path(str(name))
     if path in within:

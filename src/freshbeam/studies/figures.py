@@ -79,7 +79,7 @@ def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
             band = mean.iloc[0] + half.iloc[0] * np.array([-1, 1])
             panel.axhspan(*band, color=colour, alpha=0.12, linewidth=0)
         else:
-            look = {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1}
+            look: Any = {"color": colour, "marker": marker, "linestyle": dashes, "linewidth": 1}
             (lines[name],) = panel.plot(curve.x, mean, markersize=4, fillstyle="none", **look)
             panel.errorbar(
                 curve.x, mean, half, fmt="none", color=colour, linewidth=0.6, capsize=1.5
@@ -91,7 +91,7 @@ def _baselines(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]
     lines = {}
     for (name, curve), marker in zip(points.groupby("curve", sort=False), "x+", strict=True):
         curve = curve.sort_values("x")
-        look = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 4}
+        look: Any = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 4}
         (lines[name],) = panel.plot(curve.x, curve[metric], marker=marker, **look)
     return lines
 

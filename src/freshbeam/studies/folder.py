@@ -2,6 +2,8 @@
 
 import json
 import logging
+import re
+import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -10,7 +12,7 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
-from freshbeam import files
+from freshbeam import __version__, files
 from freshbeam.errors import UserError
 
 log = logging.getLogger(__name__)
@@ -36,19 +38,34 @@ class Folder:
     def write_score(self, key: str, score: dict[str, Any]) -> None:
         files.write(self.path / "scores" / f"{key}.json", json.dumps(score))
 
-    def claim(self) -> None:
-        """Make this a study's folder, unless that would overwrite someone's files."""
+    def version(self) -> str:
+        """The version of freshbeam that made the results here; this one if there are none."""
         marker = self.path / "study.json"
         if not marker.exists():
             if taken := [name for name in OUTPUTS if (self.path / name).exists()]:
                 raise UserError(f"{self.path} has a {taken[0]} of its own. Give another --out.")
-            files.write(marker, json.dumps({"format": FORMAT}))
+            return __version__
         try:
-            newer = json.loads(marker.read_bytes())["format"] > FORMAT
+            noted = json.loads(marker.read_bytes())
+            newer, version = noted["format"] > FORMAT, re.sub(r"[^\w.]", "", noted["version"])
         except (ValueError, KeyError, TypeError):
             raise UserError(f"{marker} is not freshbeam's. Give another --out.") from None
         if newer:
             raise UserError(f"{self.path} is a study of a newer freshbeam. Upgrade freshbeam.")
+        return version
+
+    def claim(self) -> None:
+        """Make this the folder of this version's study. Another version's report is set aside."""
+        if (version := self.version()) != __version__:
+            earlier = self.path / f"version-{version}-{uuid.uuid4().hex[:6]}"
+            earlier.mkdir()
+            for name in OUTPUTS:
+                if (self.path / name).exists():
+                    (self.path / name).rename(earlier / name)
+            log.info("Fitting again, as this is another version. The old report is in %s.", earlier)
+        files.write(
+            self.path / "study.json", json.dumps({"format": FORMAT, "version": __version__})
+        )
 
     @contextmanager
     def locked(self, work: str) -> Iterator[None]:

@@ -102,8 +102,8 @@ def _work(job: Job, recording: Recording, folder: Folder, device: str | None) ->
             _score(job, fit, _stored(folder, fit), recording, folder, device, None)
     if not new:
         return
-    teacher = new[0].teacher and _stored(folder, new[0].teacher)
-    init = new[0].init and Model.load(new[0].init)
+    teacher = _stored(folder, new[0].teacher) if new[0].teacher else None
+    init = Model.load(new[0].init) if new[0].init else None
     targets, resume = [fit.settings for fit in new], folder.model(job.key)
     with train.fit(
         [recording], targets, teacher, init, device, resume, CHECKPOINT_SECONDS

@@ -8,7 +8,7 @@ from itertools import product
 from pathlib import Path
 from typing import Any
 
-from freshbeam import __version__, files
+from freshbeam import files
 from freshbeam.data.inputs import fingerprint
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
@@ -59,7 +59,10 @@ class Point:
 
 
 class Planner:
-    def __init__(self, recording: Recording, overrides: dict[str, Any], init: Path | None) -> None:
+    def __init__(
+        self, recording: Recording, overrides: dict[str, Any], init: Path | None, version: str
+    ) -> None:
+        self.version = version
         self.recording = recording
         self.overrides = overrides
         self.init = init
@@ -69,7 +72,7 @@ class Planner:
         self.checked: set[Any] = set()
 
     def points(self, study: Study, budgets: Any, runs: int | None) -> list[Point]:
-        points = []
+        points: list[Point] = []
         for figure in study.figures:
             count = figure.runs if runs is None else runs
             if not 1 <= count <= MOST_RUNS:
@@ -149,7 +152,11 @@ class Planner:
         if settings.sensor not in self.fingerprints:
             self.fingerprints[settings.sensor] = fingerprint(self.recording, settings.sensors)
         init = self.init if keys.get("init") else None
-        rest = [self.fingerprints[settings.sensor], teacher and teacher.key, __version__]
+        rest: list[Any] = [
+            self.fingerprints[settings.sensor],
+            teacher and teacher.key,
+            self.version,
+        ]
         rest += [init and self.init_checksum, self._sources(settings)]
         key = files.digest(settings.given(), rest)
         # Full sampling trains alike under every budget and policy; only its validation differs.

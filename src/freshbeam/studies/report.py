@@ -8,7 +8,7 @@ from typing import Any
 import pandas as pd
 from jinja2 import Environment, PackageLoader
 
-from freshbeam import __version__, files
+from freshbeam import files
 from freshbeam.data.recording import Recording
 from freshbeam.studies import claims, figures, tables
 from freshbeam.studies.definition import Figure
@@ -36,7 +36,7 @@ def write_report(
             header=tables.HEADER,
             verdicts=verdicts,
             settings=_settings(results),
-            versions={"freshbeam": __version__, "Python": platform.python_version()}
+            versions={"freshbeam": results.folder.version(), "Python": platform.python_version()}
             | {name: version(name) for name in ("torch", "timm", "numpy")},
         )
         files.write(out / "report.html", page)

@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
+from freshbeam import __version__
 from freshbeam.conventions import PathLike
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
@@ -39,7 +40,7 @@ def study(
     only: Literal["plan", "report"] | None = None,
     **settings: Any,
 ) -> StudyResults:
-    """Do the fits that `out` lacks, and write its report. `settings` replace the file's defaults."""
+    """Do the fits that `out` lacks, and write its report. `settings` replace the defaults."""
     overrides = {key: value for key, value in settings.items() if value is not None}
     Settings.of(overrides)
     if on not in PARTS:
@@ -49,12 +50,16 @@ def study(
     definition = read_study(name)
     recording = replace(load(data), columns={})
     recording.require_order()
-    planner = Planner(recording, overrides, None if init is None else Path(init).resolve())
+    folder = Folder(Path(out).resolve())
+    made_by = folder.version()
+    if only == "report" and not (folder.path / "study.json").exists():
+        raise UserError(f"{out} holds no study to report. Run it first, without --report.")
+    start = None if init is None else Path(init).resolve()
+    planner = Planner(recording, overrides, start, made_by if only == "report" else __version__)
     points = planner.points(definition, budget, runs)
     sensors = {str(point.score.fit.settings.sensor) for point in points}
     log.info("Sensor: %s.", " and ".join(sorted(sensors)))
-    folder = Folder(Path(out).resolve())
-    if only != "plan":
+    if not only:
         folder.claim()
     failures = {}
     with nullcontext() if only else folder.locked("fitting"):
@@ -67,6 +72,10 @@ def study(
                 workers.share(recording, folder, sorted(planner.plugins))
                 failures = run_jobs(pending, workers)
     results = StudyResults(definition, folder, points, on, plan, failures)
+    if only == "report" and results.missing == len(points):
+        raise UserError(
+            f"{out} has no result of this study yet. Give the options that it ran with."
+        )
     if only != "plan":
         write_report(results, recording)
     return results

@@ -99,7 +99,7 @@ class Anytime(Recipe):
         for part, target in zip(lesson.parts, targets, strict=True):
             tables = [encode_all(lesson, part, *each) for each in enumerate(lesson.spec.sensors)]
             episodes.append(Episodes(part, tables, errors, target, without))
-        _fit_scales(network, episodes, lesson.warm)
+        _fit_scales(network, episodes)
         held = _validation_examples(episodes, lesson.settings.seed)
         network.load_state_dict(_fit_motion(lesson, network, episodes, held))
         if "calibration" not in without:
@@ -128,7 +128,7 @@ def _targets(lesson: Lesson, part: Part, without: list[str]) -> Tensor:
 
 
 @torch.no_grad()
-def _fit_scales(network: AnytimeNetwork, episodes: list[Episodes], warm: bool) -> None:
+def _fit_scales(network: AnytimeNetwork, episodes: list[Episodes]) -> None:
     """Set what needs no gradient: the horizon, and a first guess of the bearing at each place."""
     longest = max(float(e.part.inputs.elapsed[e.part.train].max()) for e in episodes)
     network.horizon.fill_(min(1.5 * longest + 10, LONGEST_HORIZON))
@@ -145,7 +145,9 @@ def _fit_scales(network: AnytimeNetwork, episodes: list[Episodes], warm: bool) -
 def _validation_examples(episodes: list[Episodes], seed: int) -> Examples:
     rng = np.random.default_rng(seed)
     draws = -(-VALIDATION_EXAMPLES // sum(len(e.part.validation) for e in episodes))
-    repeated = episodes * min(draws, 50)
+    # Drift stays in: validation follows training so closely that it shows less than use will.
+    calm = [replace(each, without=[*each.without, "speeds", "outliers"]) for each in episodes]
+    repeated = calm * min(draws, 50)
     return Examples.join([each.draw(each.part.validation, rng) for each in repeated])
 
 

@@ -79,8 +79,8 @@ class Episodes:
             features.append(table[places[:, sensor]])
             if "errors" not in self.without:
                 features[-1] = self._misplace(features[-1], sensor, ages, rng)
-        times = (torch.from_numpy(array.astype(np.float32)).to(device) for array in (ages, elapsed))
-        return Examples(features, *times, self.targets[rows])
+        age, since = (torch.from_numpy(a.astype(np.float32)).to(device) for a in (ages, elapsed))
+        return Examples(features, age, since, self.targets[rows])
 
     def _retime(
         self, ages: FloatArray, elapsed: FloatArray, rng: np.random.Generator
@@ -103,6 +103,7 @@ class Episodes:
             drift = np.where(checked, FAR_DRIFT, DRIFT)
         error = rng.normal(size=(count, 1, width)) * drift[:, None, None]
         error = (error + rng.normal(0, JITTER, features.shape)) * self.errors[sensor]
-        wrong = torch.from_numpy(rng.random((count, places, 1)) < WRONG).to(features.device)
+        chance = 0 if "outliers" in self.without else WRONG
+        wrong = torch.from_numpy(rng.random((count, places, 1)) < chance).to(features.device)
         others = features[rng.integers(count, size=count)]
         return torch.where(wrong, others, features) + torch.from_numpy(error).to(features)

@@ -40,7 +40,6 @@ class Lesson:
     targets: list[Any]
     parts: list[Part]
     teacher: Model | None
-    warm: bool  # the network starts from another model's weights
     device: torch.device
     checkpoint: Checkpoint
 

@@ -17,5 +17,5 @@ def mse(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
 @LOSSES.add("kl")
 def kl(student: Tensor, teacher: Tensor, temperature: float) -> Tensor:
     """τ² times the mean over slots of KL(softmax(teacher / τ) ‖ softmax(student / τ)) (20)."""
-    soft = [(logits / temperature).log_softmax(-1) for logits in (student, teacher)]
-    return temperature**2 * functional.kl_div(*soft, reduction="batchmean", log_target=True)
+    ours, theirs = ((logits / temperature).log_softmax(-1) for logits in (student, teacher))
+    return temperature**2 * functional.kl_div(ours, theirs, reduction="batchmean", log_target=True)

@@ -25,7 +25,7 @@ REGISTRIES = {
 
 def user_files(settings: Settings, **others: str | None) -> dict[str, Path | None]:
     """The file of each user's part that is named; None for one that no file defines."""
-    found = {}
+    found: dict[str, Path | None] = {}
     for setting, value in (settings.given() | others).items():
         if setting in REGISTRIES and value:
             sources = REGISTRIES[setting].sources

@@ -47,7 +47,8 @@ def train(
     wanted = Settings.of(settings)
     if out is not None:
         files.check_free(out, overwrite)
-    recordings = [load(each) for each in (data if isinstance(data, list | tuple) else [data])]
+    several: Any = data if isinstance(data, list | tuple) else [data]
+    recordings = [load(each) for each in several]
     if not recordings:
         raise UserError("No recording was given. Give a scenario folder or its index CSV.")
     teacher, init = (None if model is None else Model.load(model) for model in (teacher, init))
@@ -68,7 +69,7 @@ def complete(
     recording.require_labels()
     if like:
         inherited = {"sensor": like.settings.sensor, "beams": like.spec.beams}
-        settings = Settings(**(inherited | settings.given()))
+        settings = Settings.of(inherited | settings.given())
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
         log.info("Using the sensor %s; --sensor chooses another.", settings.sensor)
@@ -126,10 +127,7 @@ def fit(
             _start_from(network, init)
         if teacher:
             teacher = replace(teacher, network=place(deepcopy(teacher.network), processor))
-        warm = init is not None
-        lesson = Lesson(
-            network, spec, settings, targets, parts, teacher, warm, processor, checkpoint
-        )
+        lesson = Lesson(network, spec, settings, targets, parts, teacher, processor, checkpoint)
         results = recipe.fit(lesson)
     record["beam_counts"] = lesson.beam_counts.tolist()
     models = []

@@ -1,0 +1,80 @@
+import io
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from PIL import Image
+
+from freshbeam.errors import Rejected
+from freshbeam.sensing.frames import decode
+from freshbeam.sensing.sensors import Box, Gps, parse_numbers, restore
+
+powers = st.lists(st.floats(1e-9, 1e3), min_size=2, max_size=70)
+fractions = st.floats(0.01, 1).map(lambda value: round(value, 6))
+
+
+@given(powers, st.sampled_from(["\n", "\r\n", " ", ",", ", ", ";", "\t"]))
+def test_numbers_survive_any_separator(values, separator):
+    assert parse_numbers(separator.join(f"{v:.18e}" for v in values)).tolist() == values
+
+
+@given(powers, st.sampled_from(["\r\n", ";"]))
+def test_numbers_survive_decimal_commas(values, separator):
+    text = separator.join(f"{v:.18e}" for v in values).replace(".", ",")
+    assert parse_numbers(text).tolist() == values
+
+
+@given(st.tuples(fractions, fractions, fractions, fractions), st.integers(0, 3), st.integers(0, 3))
+def test_the_transmitters_box_is_found_among_others(tmp_path_factory, box, before, after):
+    path, other = tmp_path_factory.getbasetemp() / "box.txt", "1 0.5 0.5 0.1 0.1\r\n"
+    path.write_text(other * before + "0 {} {} {} {}\n\n".format(*box) + other * after)
+    assert tuple(Box.read(path)) == box
+
+
+@given(st.binary(max_size=60) | st.text("0123456789.,e- \nan", max_size=40).map(str.encode))
+def test_any_box_file_is_a_box_or_rejected(tmp_path_factory, content):
+    path = tmp_path_factory.getbasetemp() / "any.txt"
+    path.write_bytes(content)
+    try:
+        box = Box.check(Box.read(path))
+    except Rejected:
+        return
+    assert box.shape == (4,) and np.isfinite(box).all()
+
+
+def test_of_two_transmitters_the_surer_is_taken(tmp_path):
+    (tmp_path / "box").write_text("0 .1 .1 .1 .1 0.4\n0 .7 .1 .1 .1 0.9\n")
+    assert Box.read(tmp_path / "box")[0] == 0.7
+
+
+def test_gps_is_metres_along_the_road():
+    road = np.column_stack([np.full(101, 60.0), np.linspace(10, 10.001, 101)])  # 55.6 m, eastward
+    gps = restore(Gps.fit([road]).describe())
+    along, across = gps.prepare((60.0, 10.001)) * gps.scale + gps.mean
+    assert (along, across) == pytest.approx((27.8, 0), abs=0.05)
+    with pytest.raises(Rejected, match="far from the site"):
+        gps.prepare((60.01, 10.0))
+
+
+def test_each_of_two_sites_keeps_its_detail():
+    road = np.column_stack([np.linspace(0, 4e-4, 50), np.zeros(50)])
+    gps = Gps.fit([road + np.array([45, 7]), road + np.array([46, 8])])
+    here, there = gps.prepare((45.0004, 7)), gps.prepare((46.0004, 8))
+    assert here[0] == pytest.approx(there[0], abs=0.01) and abs(here[0]) > 1
+    assert here[2] != there[2]
+
+
+def test_an_array_gives_exactly_what_its_jpeg_gives(recording):
+    path = recording.observations["camera"][5]
+    array = np.asarray(Image.open(path))
+    assert (decode(path, (224, 224)) == decode(array, (224, 224))).all()
+    coarse = [decode(frame, (112, 64), coarse=True).astype(int) for frame in (path, array)]
+    assert np.abs(coarse[0] - coarse[1]).mean() < 0.5
+
+
+def test_a_huge_image_is_refused_before_it_is_decoded():
+    file = io.BytesIO()
+    Image.new("1", (9000, 9000)).save(file, "PNG")
+    with pytest.raises(Rejected, match="50,000,000 pixels"):
+        decode(file.getvalue(), (64, 64))

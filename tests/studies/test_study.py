@@ -1,0 +1,234 @@
+import os
+import signal
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from pathlib import Path
+
+import pandas as pd
+import pytest
+
+import freshbeam
+from freshbeam import UserError
+from freshbeam.studies import shipped
+
+DEFAULTS = '[defaults]\nrecipe = "paper"\nsensor = "gps"\nencoder = "compact"\nepochs = 6\n'
+STUDY = f"""
+plugins = ["mortal.py"]
+budgets = [0.1, 0.5]
+runs = 2
+{DEFAULTS}
+[variants]
+"Gate" = {{ policy = "random" }}
+"Taught" = {{ teacher = {{ full_sampling = true }} }}
+"Mortal" = {{ fusion = "mortal" }}
+"""
+# Kills its own worker, or waits to be killed, when a file beside it says so.
+MORTAL = """
+import os, time
+from pathlib import Path
+from freshbeam.models.fusions import FUSIONS, Add
+
+@FUSIONS.add("mortal")
+class Mortal(Add):
+    def combine(self, observation, age):
+        for name, act in (("die", lambda: os._exit(9)), ("hang", lambda: time.sleep(300))):
+            try:
+                Path(__file__).with_name(name).unlink()
+            except FileNotFoundError:
+                continue
+            act()
+        return super().combine(observation, age)
+"""
+
+
+@pytest.fixture(scope="module")
+def definition(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("definition")
+    (folder / "mortal.py").write_text(MORTAL)
+    (folder / "study.toml").write_text(STUDY)
+    return folder / "study.toml"
+
+
+@pytest.fixture(scope="module")
+def reference(definition, street):
+    return freshbeam.study(definition, street, definition.parent / "one", jobs=1, device="cpu")
+
+
+def numbers(folder):
+    return (Path(folder) / "results.csv").read_text()
+
+
+def command(definition, street, out, *options):
+    arguments = ["study", definition, street, "--out", out, "--device", "cpu", *options]
+    return [sys.executable, "-m", "freshbeam", *map(str, arguments)]
+
+
+def test_a_study_gives_what_train_and_evaluate_give(reference, recording):
+    table = pd.read_csv(reference.folder.path / "results.csv").set_index(
+        ["variant", "budget", "run"]
+    )
+    assert len(table) == 12 and reference.plan.startswith("14 fits, 0 done")
+    settings = {
+        "recipe": "paper",
+        "sensor": "gps",
+        "encoder": "compact",
+        "epochs": 6,
+        "device": "cpu",
+    }
+    teacher = freshbeam.train(recording, budget=0.5, seed=1, full_sampling=True, **settings)
+    student = freshbeam.train(recording, budget=0.5, seed=1, teacher=teacher, **settings)
+    expected = freshbeam.evaluate(student, recording)[0]["power_loss_db"]
+    assert table.power_loss_db["Taught", 0.5, 2] == pytest.approx(expected, abs=0.02)
+    assert {p.name for p in (reference.folder.path / "figures").iterdir()} >= {
+        "study.pdf",
+        "study.png",
+    }
+
+
+def test_only_what_is_new_is_planned(reference, definition, recording):
+    def plan(**options):
+        return freshbeam.study(
+            definition, recording, reference.folder.path, only="plan", **options
+        ).plan
+
+    assert plan() == plan(on="validation") == "14 fits, 14 done, 0 to do."
+    assert plan(runs=3).startswith("21 fits, 14 done, 7 to do: about")
+    assert plan(epochs=7).startswith("14 fits, 0 done")
+    source = definition.with_name("mortal.py")
+    source.write_text(MORTAL + "# edited")
+    assert plan().startswith("14 fits, 10 done")
+    source.write_text(MORTAL)
+
+
+def test_changed_data_gets_no_old_results(reference, definition, street):
+    changed = freshbeam.load(street)
+    changed.observations["gps"][5, 0] += 1e-6
+    assert "0 done" in freshbeam.study(definition, changed, reference.folder.path, only="plan").plan
+
+
+def test_a_killed_study_and_a_dead_worker_end_with_the_same_numbers(
+    reference, definition, street, tmp_path
+):
+    hang = definition.with_name("hang")
+    hang.touch()
+    with subprocess.Popen(command(definition, street, tmp_path, "--jobs", 1)) as process:
+        while hang.exists() and process.poll() is None:
+            time.sleep(0.05)
+        process.kill()
+    partial = freshbeam.study(definition, street, tmp_path, only="report")
+    assert 0 < partial.missing < 12 and set(partial.table.run) == {1}
+    assert "Unfinished" in (tmp_path / "report.html").read_text("utf-8")
+    definition.with_name("die").touch()
+    # Two commands at once, too.
+    both = [subprocess.Popen(command(definition, street, tmp_path, "--jobs", 2)) for _ in "12"]
+    assert [process.wait() for process in both] == [0, 0]
+    assert not definition.with_name("die").exists()
+    assert numbers(tmp_path) == numbers(reference.folder.path)
+
+
+@pytest.fixture
+def cluster(tmp_path_factory):
+    pytest.importorskip("ray")
+    with socket.socket() as probe:
+        probe.bind(("127.0.0.1", 0))
+        port = probe.getsockname()[1]
+    environment = os.environ | {
+        "RAY_USAGE_STATS_ENABLED": "0",
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which makes Ray keep to loopback on Linux too
+    }
+    start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
+    start += [
+        "--node-ip-address=127.0.0.1",
+        "--disable-usage-stats",
+        "--object-store-memory=100000000",
+    ]
+    nodes = []
+    try:
+        for role in (
+            ["--head", f"--port={port}", "--include-dashboard=false"],
+            [f"--address=127.0.0.1:{port}"],
+        ):
+            options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
+            nodes.append(
+                subprocess.Popen(
+                    start + role, env=environment | {"PYTHONUNBUFFERED": "1"}, **options
+                )
+            )
+            assert any("--block" in line for line in nodes[-1].stdout)
+        yield f"127.0.0.1:{port}", environment
+    finally:
+        for node in reversed(nodes):
+            node.terminate()
+            node.communicate(timeout=60)
+            with suppress(ProcessLookupError):
+                os.killpg(node.pid, signal.SIGKILL)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Ray clusters need Linux")
+def test_a_ray_cluster_that_loses_a_worker_gives_the_same_numbers(
+    reference, definition, street, tmp_path, cluster
+):
+    address, environment = cluster
+    definition.with_name("die").touch()
+    arguments = command(definition, street, tmp_path, "--ray", address)
+    done = subprocess.run(arguments, env=environment, capture_output=True, text=True, timeout=300)
+    assert done.returncode == 0, done.stderr
+    assert "2 at a time" in done.stderr and "worker died" in done.stderr
+    assert numbers(tmp_path) == numbers(reference.folder.path)
+
+
+def test_a_failed_fit_stops_nothing_and_names_stay_text(recording, tmp_path):
+    name = "=<script>$x_1$&"
+    variants = f'[variants]\n"{name}" = {{}}\n"Broken" = {{ search = "feedback", probes = 2 }}'
+    (tmp_path / "odd.toml").write_text(f"runs = 1\n{DEFAULTS}{variants}")
+    results = freshbeam.study(tmp_path / "odd.toml", recording, tmp_path, jobs=1)
+    assert "cannot take feedback" in next(iter(results.failures.values()))
+    assert numbers(tmp_path).splitlines()[1].startswith(f"'{name},0.1,1,")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "<script>" not in page and "=&lt;script&gt;" in page and "Failed fits" in page
+    assert r"\$x\_1\$\&" in (tmp_path / "tables/odd.tex").read_text()
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("budgts = [0.1]", "Did you mean 'budgets'"),
+        ('[variants.a]\nfuson = "add"', r"variants.a.*Did you mean 'fusion'"),
+        ('[variants.a]\nrecipe = "paper"\nfusion = "gait"', "Did you mean 'gate'"),
+        ('[variants.a]\nwindow = "two"', "valid integer"),
+        ('include = ["bad.toml"]', "includes itself"),
+        ("[variants.a]\ninit = true", "--init"),
+        ("runs = ", "line 1|end of document"),
+    ],
+)
+def test_a_wrong_definition_is_refused_before_any_work(recording, tmp_path, text, message):
+    (tmp_path / "bad.toml").write_text(text)
+    with pytest.raises(UserError, match=message):
+        freshbeam.study(tmp_path / "bad.toml", recording, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_someone_elses_results_are_not_overwritten(recording, tmp_path):
+    (tmp_path / "results.csv").write_text("mine")
+    with pytest.raises(UserError, match="of its own"):
+        freshbeam.study("fig3", recording, tmp_path)
+
+
+@pytest.mark.parametrize("name", shipped.FILES)
+def test_every_shipped_study_plans(name, recording, trained, tmp_path):
+    results = freshbeam.study(
+        name, recording, tmp_path, runs=1, init=trained("anytime gps"), only="plan"
+    )
+    curves = {"fig3": 7, "fig4": 9, "fig5": 6, "fig6": 6, "fig7": 6, "paper": 28}
+    assert len({point.curve for point in results.points}) == curves.get(name) or name not in curves
+    assert results.missing == len(results.points) > 0
+
+
+def test_the_papers_figures_share_their_fits(recording, tmp_path):
+    # At 0.1 uniform is accumulated. Large: 5 fusions, 2 random, 4 windows, 1 on full sampling.
+    # Compact: 7 distilled, 2 not, 1 on full sampling.
+    plan = freshbeam.study("paper", recording, tmp_path, runs=1, budget=0.1, only="plan").plan
+    assert plan.startswith("22 fits")
