@@ -69,6 +69,7 @@ def test_powers_in_columns_in_db_or_in_one_cell(tmp_path, header, cells):
         ("time,power_1,power_2\n0,-60,-70\n1,-60,-70", "in dB"),
         ("time,power_1,power_3\n0,1,2", "skips"),
         ("time,beam\n01/02/2027 10:00,1\n05/03/2027 10:00,2", "day-first or month-first"),
+        ("time,beam\n46389.5,1\n46389.500012,2", "count of days"),
         ("time,beam\n", "no rows"),
         ("a,b\n1,2", "no header"),
     ],
@@ -76,6 +77,14 @@ def test_powers_in_columns_in_db_or_in_one_cell(tmp_path, header, cells):
 def test_a_message_names_the_cause(tmp_path, text, cause):
     with pytest.raises(UserError, match=cause):
         read(tmp_path, text)
+
+
+def test_typed_names_and_signs(tmp_path):
+    found = read(
+        tmp_path, "time,lat,lon,beam,pass\n0,45,−7,1,North\n1,45,-7,1,north.\n2,45,-7,1,\n"
+    )
+    assert found.passes.tolist() == ["North"] * 3
+    assert found.observations["gps"].tolist() == [[45, -7]] * 3
 
 
 def test_every_column_is_kept(tmp_path):

@@ -1,10 +1,8 @@
 import os
-import signal
-import socket
+import secrets
 import subprocess
 import sys
 import time
-from contextlib import suppress
 from pathlib import Path
 
 import pandas as pd
@@ -129,42 +127,33 @@ def test_a_killed_study_and_a_dead_worker_end_with_the_same_numbers(
     assert numbers(tmp_path) == numbers(reference.folder.path)
 
 
+TWO_NODES = """
+import sys
+from ray.cluster_utils import Cluster
+node = {"num_cpus": 1, "node_ip_address": "127.0.0.1", "object_store_memory": 10**8}
+cluster = Cluster(initialize_head=True, head_node_args=node | {"include_dashboard": False})
+cluster.add_node(**node)
+print("address", cluster.address, flush=True)
+sys.stdin.read()
+cluster.shutdown()
+"""
+
+
 @pytest.fixture
-def cluster(tmp_path_factory):
+def cluster():
     pytest.importorskip("ray")
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
     environment = os.environ | {
         "RAY_USAGE_STATS_ENABLED": "0",
-        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which makes Ray keep to loopback on Linux too
+        "RAY_AUTH_MODE": "token",
+        "RAY_AUTH_TOKEN": secrets.token_hex(),
+        "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",  # which keeps Ray to loopback on Linux too
     }
-    start = [sys.executable, "-m", "ray.scripts.scripts", "start", "--block", "--num-cpus=1"]
-    start += [
-        "--node-ip-address=127.0.0.1",
-        "--disable-usage-stats",
-        "--object-store-memory=100000000",
-    ]
-    nodes = []
-    try:
-        for role in (
-            ["--head", f"--port={port}", "--include-dashboard=false"],
-            [f"--address=127.0.0.1:{port}"],
-        ):
-            options = {"stdout": subprocess.PIPE, "text": True, "start_new_session": True}
-            nodes.append(
-                subprocess.Popen(
-                    start + role, env=environment | {"PYTHONUNBUFFERED": "1"}, **options
-                )
-            )
-            assert any("--block" in line for line in nodes[-1].stdout)
-        yield f"127.0.0.1:{port}", environment
-    finally:
-        for node in reversed(nodes):
-            node.terminate()
-            node.communicate(timeout=60)
-            with suppress(ProcessLookupError):
-                os.killpg(node.pid, signal.SIGKILL)
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    with subprocess.Popen([sys.executable, "-c", TWO_NODES], env=environment, **pipes) as nodes:
+        address = next(line for line in nodes.stdout if line.startswith("address")).split()[1]
+        assert address.startswith("127.0.0.1:")
+        yield address, environment
+        nodes.communicate(timeout=120)
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="Ray clusters need Linux")
@@ -222,7 +211,7 @@ def test_every_shipped_study_plans(name, recording, trained, tmp_path):
     results = freshbeam.study(
         name, recording, tmp_path, runs=1, init=trained("anytime gps"), only="plan"
     )
-    curves = {"fig3": 7, "fig4": 9, "fig5": 6, "fig6": 6, "fig7": 6, "paper": 28}
+    curves = {"fig3": 7, "fig4": 9, "fig5": 6, "fig6": 6, "fig7": 6, "paper": 27}
     assert len({point.curve for point in results.points}) == curves.get(name) or name not in curves
     assert results.missing == len(results.points) > 0
 

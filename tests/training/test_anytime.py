@@ -4,6 +4,7 @@ import torch
 
 import freshbeam
 from freshbeam.models.encoders import Backbone
+from freshbeam.simulation import radio, traffic
 from freshbeam.training.anytime import IDEAS
 from freshbeam.training.augment import augment
 
@@ -19,11 +20,16 @@ def test_one_model_serves_every_budget_better_than_a_stale_sweep(trained, record
     assert losses[1] < results[1]["baselines"]["last_best"]["power_loss_db"] / 2
 
 
-def test_probabilities_are_calibrated(trained, recording):
-    (result,) = freshbeam.evaluate(
-        trained("anytime gps"), recording, policy="random", on="validation"
+def test_probabilities_are_calibrated():
+    rng = np.random.default_rng(0)
+    drives = traffic.drive(6000, rng)
+    place = drives.user[:, :2] + rng.normal(0, 0.3, (6000, 2))
+    street = freshbeam.Recording.from_arrays(
+        power=radio.powers(drives, rng), position=place, passes=drives.passes
     )
-    assert result["set90_held"] == pytest.approx(result["set90_claimed"], abs=0.08)
+    model = freshbeam.train(street, beams=32)
+    for result in freshbeam.evaluate(model, street, "0.05,0.2,1", policy="random"):
+        assert result["set90_held"] == pytest.approx(result["set90_claimed"], abs=0.05)
 
 
 def test_the_camera_finds_the_user_among_traffic_and_either_sensor_may_be_missing(

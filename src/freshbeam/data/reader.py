@@ -106,7 +106,9 @@ def _passes(table: Table) -> Array | None:
     try:
         numbers = table.numbers(column)[last]
     except UserError:
-        return np.array(cells, dtype=object)[last]
+        spelt: dict[str, str] = {}  # "North" and "north" are one pass
+        names = [spelt.setdefault(key(cell), cell) for cell in cells]
+        return np.array(names, dtype=object)[last]
     return numbers.astype(int) if (numbers % 1 == 0).all() else numbers
 
 

@@ -49,6 +49,9 @@ def read_times(table: Table, name: str) -> FloatArray:
         seconds = across_midnight(np.array([time_of_day(cell) for cell in cells]))
     elif re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", cells[0]):
         seconds = table.numbers(name)
+        if 36_000 < seconds[0] < 73_000 and 0 < np.ptp(seconds) < 1e-4 * len(seconds):
+            complaint = "may be a spreadsheet's count of days. Save the column as date and time."
+            raise table.error(name, 0, complaint)
         # No clock in seconds reaches 1e11: these are milli-, micro- or nanoseconds since 1970.
         thousands = int(np.searchsorted([1e11, 1e14, 1e17], seconds[0]))
         seconds = (seconds - seconds[0]) / 1000 ** (thousands or key(name).endswith("ms"))

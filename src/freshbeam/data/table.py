@@ -117,8 +117,9 @@ def _text(path: Path) -> str:
 
 def decode(content: bytes) -> str:
     """Text in any of the encodings that spreadsheets save; empty if it is not text."""
-    encodings = ["utf_8", "utf_16", "cp1252"]
-    return str(from_bytes(content, cp_isolation=encodings, threshold=1.0).best() or "")
+    readings = from_bytes(content, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1.0)
+    # Nearly any bytes are valid cp1252, so it comes last.
+    return str(min(readings, key=lambda reading: reading.encoding == "cp1252", default=""))
 
 
 def find_header(text: str, known: Callable[[str], bool]) -> tuple[int | None, str]:

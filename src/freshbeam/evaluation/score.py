@@ -77,8 +77,11 @@ def _indices(table: Table, name: str, most: int, count: int) -> IntArray:
     for row, cell in enumerate(table.columns[column]):
         # In a list a comma separates; in a single number it is a decimal comma.
         words = re.split(r"[\s,;]+", cell.strip("[]() ")) if count > 1 else [cell.replace(",", ".")]
-        numbers = [int(m[1]) if (m := re.fullmatch(r"(\d{1,9})(\.0*)?", w)) else 0 for w in words]
-        if not all(1 <= number <= most for number in numbers):
+        try:
+            numbers = [float(word) for word in words]
+        except ValueError:
+            numbers = [0]
+        if not all(1 <= number <= most and number % 1 == 0 for number in numbers):
             raise table.error(column, row, f"is not {name} from 1 to {most}. Count from 1.")
         indices[row, : len(numbers)] = to_index(np.array(numbers[:count]))
     return indices

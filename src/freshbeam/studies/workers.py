@@ -75,9 +75,10 @@ class Cluster:
         self.connected_here = not ray.is_initialized()
         try:
             ray.init(address, ignore_reinit_error=True, log_to_driver=False, logging_level="ERROR")
-        except (ConnectionError, ValueError, RuntimeError) as error:
+        except Exception as error:
             raise UserError(
-                f"No Ray cluster answers at {address} ({error}). Start one with `ray start --head`."
+                f"Cannot join a Ray cluster at {address} ({error}). Start one with "
+                "`ray start --head`, and give this command the same token."
             ) from None
         resources = ray.cluster_resources()
         gpus = 0 if device == "cpu" else int(resources.get("GPU", 0))
