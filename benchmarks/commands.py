@@ -17,7 +17,8 @@ for slot in range(1, 1_000_001):
     predictor.measured({beam: 1 / (1 + abs(beam - slot // 3 % 32)) for beam in choice.probe})
     if slot in (100_000, 1_000_000):
         status = Path("/proc/self/status").read_text()
-        print(f"Serving, after {slot:,} slots: {int(status.split('VmRSS:')[1].split()[0]) // 1024} MB")
+        resident = int(status.split("VmRSS:")[1].split()[0]) // 1024
+        print(f"Serving, after {slot:,} slots: {resident} MB resident")
 """
 
 

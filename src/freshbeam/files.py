@@ -16,7 +16,9 @@ from freshbeam.errors import UserError
 @contextmanager
 def atomic(path: PathLike) -> Iterator[Path]:
     """Yield a temporary path that becomes `path` if the block succeeds."""
-    path = Path(path)
+    if Path(path).exists() and not Path(path).is_file():  # renaming would destroy a device
+        raise UserError(f"{path} is not an ordinary file. Give the name of a file to write.")
+    path = Path(path).resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     temporary = path.with_name(f".{uuid.uuid4().hex}{path.suffix}")
     try:

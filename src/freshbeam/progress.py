@@ -1,8 +1,12 @@
-"""Progress bars on standard error, shown only in a terminal."""
+"""Progress on standard error: a bar in a terminal, and a line now and then in a log."""
 
+import logging
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+
+LOG_SECONDS = 30
 
 quiet = False  # a study's workers share one terminal, and leave it to their parent
 
@@ -11,7 +15,16 @@ quiet = False  # a study's workers share one terminal, and leave it to their par
 def bar(title: str, total: int, done: int = 0) -> Iterator[Callable[[str], None]]:
     """Yield a function that advances the bar by one and sets its note."""
     if quiet or not sys.stderr.isatty():
-        yield lambda note: None
+        logged = time.monotonic()
+
+        def advance(note: str) -> None:
+            nonlocal done, logged
+            done += 1
+            if not quiet and time.monotonic() - logged > LOG_SECONDS:
+                logged = time.monotonic()
+                logging.getLogger(__name__).info("%s: %d of %d. %s", title, done, total, note)
+
+        yield advance
         return
     from rich.console import Console
     from rich.progress import MofNCompleteColumn, Progress, TextColumn

@@ -1,5 +1,6 @@
 """Parts by name, and users' files that add to them."""
 
+import importlib.machinery
 import importlib.util
 import inspect
 import sys

@@ -56,6 +56,7 @@ def test_train_says_which_sensor_it_took_and_writes_nothing_into_the_data(cli, s
         ("evaluate {model} {data} --budget -0.1", "(0, 1]"),
         ("evaluate {model} {data} --probes 99", "--probes"),
         ("evaluate {model} {data} --slots {data}/simulated.csv", "not a file of slots"),
+        ("evaluate {model} {data} --slots {data}", "not an ordinary file"),
         ("evaluate {new} {data}", "no model"),
         ("export {model} --out {model} --overwrite", "model itself"),
         ("predict {model}", "freshbeam export"),

@@ -143,6 +143,19 @@ def test_ages_are_refused_where_the_order_is_lost(scenario):
         freshbeam.load(scenario).require_order()
 
 
+def test_rows_sorted_by_beam_cannot_pass_for_time_order(recording, tmp_path):
+    rows = sorted(zip((recording.labels + 1).tolist(), recording.passes.tolist(), strict=True))
+    assert freshbeam.load(save(tmp_path, [["beam", "pass"], *rows])).disorder
+
+
+def test_the_index_column_orders_files_that_are_numbered_at_random(scenario, short_street):
+    rows = [[row[0], row[4], row[-3]] for row in rows_of(scenario)]
+    for row, number in zip(rows[1:], random.Random(0).sample(range(130), 130), strict=True):
+        row[1] = (scenario / row[1]).rename(scenario / f"fix_{number}.txt").name
+    found = freshbeam.load(save(scenario, CHANGES["shuffled"](rows)))
+    assert (found.labels == freshbeam.load(short_street).labels).all()
+
+
 def test_vehicle_to_vehicle_is_out_of_scope(tmp_path):
     header = ["abs_index", "unit1_pwr1", "unit1_pwr2", "unit1_overall-beam"]
     with pytest.raises(UserError, match="vehicle-to-vehicle"):

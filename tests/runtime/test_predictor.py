@@ -223,4 +223,4 @@ def test_any_events_get_an_answer(exported, name, sequence):
         assert len(set(choice.beams)) == 5 and np.isfinite(choice.distribution).all()
         assert choice.distribution.sum() == pytest.approx(1, abs=1e-3)
         assert choice.age is None or choice.age >= 0
-        assert predictor.measured(powers) in (*powers, None)
+        assert predictor.measured(powers) in (*powers, choice.beams[0])

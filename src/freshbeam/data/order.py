@@ -55,7 +55,10 @@ def deepsense_order(table: Table) -> IntArray:
             orders.append(np.argsort(counts))
     stamps = deepsense_stamps(table)
     if stamps is None:
-        return orders[0] if orders else np.arange(len(table))
+        label = table.find(*layout.LABELS)
+        beams = table.numbers(label) if label else np.full(len(table), np.nan)
+        sound = (order for order in orders if not _scattered(beams[order, None]))
+        return next(sound, orders[0] if orders else np.arange(len(table)))
 
     def backward(order: IntArray) -> int:
         return int((np.diff(stamps[order]) % DAY > DAY / 2).sum())
@@ -74,15 +77,21 @@ def running_seconds(stamps: FloatArray) -> FloatArray:
     return np.interp(np.arange(len(stamps)), rows, np.r_[0, np.cumsum(steps)])
 
 
+def _scattered(sign: FloatArray | None) -> bool | None:
+    """Whether neighbouring rows are as far apart as random ones; None if too few can tell."""
+    values = np.empty((0, 1)) if sign is None else sign[~np.isnan(sign[:, 0])]
+    if len(values) < 30:
+        return None
+    mixed = np.random.default_rng(0).permutation(values)
+    near, far = (np.abs(np.diff(rows, axis=0)).sum(1).mean() for rows in (values, mixed))
+    return bool(near > 0.75 * far)
+
+
 def looks_shuffled(recording: Recording) -> bool:
-    """Whether neighbouring slots are as far apart as random ones, by every sign there is."""
+    """Whether rows of different passes are mixed, or every other sign is scattered."""
+    runs = int(recording.new_pass.sum())
+    if runs > max(len(recording) / 5, 2 * len(set(recording.passes.tolist()))):
+        return True
     signs = [recording.observations.get(sensor) for sensor in ("gps", "position", "box")]
     signs.append(np.where(recording.labels == NONE, np.nan, recording.labels)[:, None])
-    verdicts = []
-    for sign in signs:
-        values = np.empty((0, 1)) if sign is None else sign[~np.isnan(sign[:, 0])]
-        if len(values) >= 30:
-            mixed = np.random.default_rng(0).permutation(values)
-            near, far = (np.abs(np.diff(v, axis=0)).sum(1).mean() for v in (values, mixed))
-            verdicts.append(near > 0.75 * far)
-    return bool(verdicts) and all(verdicts)
+    return {_scattered(sign) for sign in signs} - {None} == {True}

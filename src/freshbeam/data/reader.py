@@ -35,6 +35,8 @@ def load(data: "PathLike | Recording", slot_seconds: float | None = None) -> Rec
     table = _without_repeats(table, problems)
     read = _read_deepsense if layout.is_deepsense(table) else _read_plain
     recording = read(table, problems, slot_seconds)
+    if len(indexes) > 1:
+        recording.name = table.path.resolve().parent.name
     recording.source = Path(data).resolve()
     return recording
 

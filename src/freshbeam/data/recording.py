@@ -183,6 +183,8 @@ class Recording:
                 f"The model is for a codebook of {spec.codebook} beams, but {self.name} has "
                 f"{codebook}. Train a model on a recording with that codebook."
             )
+        if spec.window > 1 and not spec.within_pass:  # it would use the rows before
+            self.require_order()
         if not set(spec.sensors) & set(self.sensors):
             self.present(next(iter(spec.sensors)))
         whole = self.with_beams(codebook) if self.beams and self.codebook is None else self

@@ -73,6 +73,8 @@ def read_table(path: Path, known: Callable[[str], bool], wanted: str) -> Table:
     rows, lines = [], []
     try:
         header = [name.strip() for name in next(islice(reader, start, None))]
+        if len(header) > limits.COLUMNS:
+            raise csv.Error(f"over the limit of {limits.COLUMNS:,} columns")
         for cells in reader:
             cells = [cell.strip() for cell in cells]
             if any(cells) and cells != header and not _is_comment(cells):
@@ -85,9 +87,11 @@ def read_table(path: Path, known: Callable[[str], bool], wanted: str) -> Table:
     if not rows:
         raise UserError(f"{path} has a header but no rows. Give an index with a row per slot.")
     columns: dict[str, list[str]] = {}
+    names: dict[str, str] = {}
     for place, (name, column) in enumerate(zip(header, zip(*rows, strict=False), strict=False)):
         cells = ["" if len(cell) < 5 and cell.lower() in MISSING else cell for cell in column]
-        twin = next((other for other in columns if key(other) == key(name)), None)
+        twin = names.get(key(name))
+        names.setdefault(key(name), name)
         if (
             twin is not None
             and known(key(name))
@@ -109,7 +113,8 @@ def _text(path: Path) -> str:
             f"{path} is over the limit of {limits.INDEX_BYTES:,} bytes. Cut it in parts."
         )
     with path.open("rb") as file:
-        lines = sum(block.count(b"\n") for block in iter(lambda: file.read(2**20), b""))
+        blocks = iter(lambda: file.read(2**20), b"")
+        lines = sum(max(block.count(b"\n"), block.count(b"\r")) for block in blocks)
     if lines > limits.ROWS + HEADER_LINES:
         raise UserError(f"{path} is over the limit of {limits.ROWS:,} rows. Cut it in parts.")
     return decode(path.read_bytes())

@@ -60,14 +60,14 @@ class Journal:
         self.slots: list[tuple] = []
 
     def note(self, track: Track, row: int, asked: list[str], missed: bool, choice: Choice) -> None:
-        served, power = None, self.recording.power
+        served, power = choice.beams[0], self.recording.power
         if choice.probe and power is not None:
             # Only the probed powers leave the recording.
             served = track.measured({beam: power[row, to_index(beam)] for beam in choice.probe})
         sensed = [name in asked for name in track.spec.sensors]
         age = NONE if choice.age is None else choice.age
         probed = [to_index(beam) for beam in choice.probe]
-        beams = (choice.distribution, choice.beams, probed, served or choice.beams[0])
+        beams = (choice.distribution, choice.beams, probed, served)
         self.slots.append((row, sensed, missed, age, *beams))
 
     def outcome(self) -> Outcome:

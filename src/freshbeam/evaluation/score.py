@@ -1,5 +1,6 @@
 """Scoring predictions that other code made."""
 
+import logging
 import re
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,8 @@ from freshbeam.errors import UserError
 from freshbeam.evaluation.metrics import summarise
 from freshbeam.evaluation.outcome import COLUMNS
 from freshbeam.sensing.budget import Budget
+
+log = logging.getLogger(__name__)
 
 
 def score(
@@ -59,6 +62,8 @@ def _score(table: Table, recording: Recording) -> dict[str, Any]:
                 f"The column best of {table.path} disagrees with the labels of {recording.name} "
                 f"at {recording.beams} beams. Give the --beams and the data that were predicted."
             )
+    elif len(rows) > 100 and 2 * ranking.max() < recording.beams < 2 * recording.labels.max():
+        log.warning("No beam over %d is ever ranked. Is --beams missing?", to_number(ranking.max()))
     result = summarise(recording, rows, ranking, served[:, 0])
     sensed, probed = table.find("sensed"), table.find("probed")
     return result | {

@@ -19,7 +19,9 @@ def encode(encoder: Any, values: Array, rows: IntArray, device: torch.device) ->
     """The encodings of these rows, then a row of zeros, which index `NONE` reaches."""
     step = max(_VALUES * (1 if device.type == "cpu" else 16) // int(np.prod(values.shape[1:])), 1)
     batches = (values[rows[start : start + step]] for start in range(0, len(rows), step))
-    encoded = [encoder(torch.from_numpy(batch).to(device)) for batch in batches]
+    # In full float32, as an export computes: a GPU's default of TF32 would give other beams.
+    with torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
+        encoded = [encoder(torch.from_numpy(batch).to(device)) for batch in batches]
     return torch.cat([*encoded, torch.zeros(1, encoder.width, device=device)])
 
 

@@ -99,7 +99,7 @@ class Predictor:
         choice.rejected = rejected
         return choice
 
-    def measured(self, powers: Mapping[int, float]) -> int | None:
+    def measured(self, powers: Mapping[int, float]) -> int:
         """Take this slot's linear powers by beam, and return the beam to serve."""
         return self.loop.measured(powers)
 

@@ -111,6 +111,7 @@ class Track:
         self._ahead = 1  # slots worth forecasting
         self._arrived = -math.inf
         self._unmeasured = False
+        self._favourite = to_number(0)
 
     def new_pass(self) -> None:
         for history in self.histories.values():
@@ -164,21 +165,22 @@ class Track:
         for (name, age), policy in zip(newest.items(), self.policies, strict=True):
             if policy.decide(Outlook(distribution, risk, age) if policy.watches else None):
                 choice.sense.append(name)
-        self.sense = choice.sense
+        self.sense, self._favourite = choice.sense, beams[0]
         self._unmeasured = True
         return choice
 
-    def measured(self, powers: Mapping[int, float]) -> int | None:
+    def measured(self, powers: Mapping[int, float]) -> int:
         """Take this slot's linear powers by beam number, and name the strongest beam.
 
-        A power that is not a positive number is a failed measurement, and is left out.
+        A power that is not a positive number is a failed measurement, and is left out. If all
+        fail, the top-ranked beam is served.
         """
         for beam in powers:
             if beam not in range(1, self.spec.beams + 1):
                 raise UserError(f"There is no beam {beam!r}. Use 1 to {self.spec.beams}.")
         good = {int(beam): power for beam, power in powers.items() if 0 < power < math.inf}
         if not good:
-            return None
+            return self._favourite
         if self.search and self._unmeasured:
             power_db = 10 * np.log10(np.array([*good.values()], dtype=float))
             self.search.learn([to_index(beam) for beam in good], power_db)

@@ -69,7 +69,7 @@ def _cost(fit: Fit, recording: Recording) -> float:
 
 
 def run_job(
-    job: Job, recording: Recording, folder: Folder, plugins: list[Path], device: str | None
+    job: Job, recording: Recording, folder: Folder, plugins: dict[Path, bytes], device: str | None
 ) -> str | None:
     """Do the job and store its results. Returns why it failed, if it did."""
     # Always one thread: sums then run in one order, whatever the count of jobs or machines.
@@ -78,7 +78,9 @@ def run_job(
     if not (folder.path / "study.json").exists():
         return f"A worker cannot see {folder.path}. Put it on a file system that all nodes share."
     try:
-        for plugin in plugins:
+        for plugin, source in plugins.items():
+            if plugin.read_bytes() != source:
+                return f"{plugin} was edited during the study. Run the command again."
             load_plugin(plugin)
         _work(job, recording, folder, device)
     except Exception as error:

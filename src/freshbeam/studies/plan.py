@@ -68,7 +68,7 @@ class Planner:
         self.init = init
         self.init_checksum = Model.load(init).checksum if init else None
         self.fingerprints: dict[str | None, str] = {}
-        self.plugins: set[Path] = set()
+        self.plugins: dict[Path, bytes] = {}
         self.checked: set[Any] = set()
 
     def points(self, study: Study, budgets: Any, runs: int | None) -> list[Point]:
@@ -168,7 +168,7 @@ class Planner:
         for part, file in user_files(settings, **others).items():
             if file is None:
                 raise UserError(f"Workers cannot import the {part}. Define it in a .py file.")
-            self.plugins.add(file)
+            self.plugins.setdefault(file, file.read_bytes())
         return user_sources(settings, **others)
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from freshbeam import __version__
+from freshbeam import __version__, progress
 from freshbeam.conventions import PathLike
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
@@ -41,6 +41,11 @@ def study(
     **settings: Any,
 ) -> StudyResults:
     """Do the fits that `out` lacks, and write its report. `settings` replace the defaults."""
+    if progress.quiet:
+        raise UserError(
+            "A worker loaded your parts, and their file started a study. Put that call under "
+            "`if __name__ == '__main__':`."
+        )
     overrides = {key: value for key, value in settings.items() if value is not None}
     Settings.of(overrides)
     if on not in PARTS:
@@ -69,7 +74,7 @@ def study(
             plan = _describe(points, pending, folder, workers.seats)
             if not only:
                 log.info(plan)
-                workers.share(recording, folder, sorted(planner.plugins))
+                workers.share(recording, folder, planner.plugins)
                 failures = run_jobs(pending, workers)
     results = StudyResults(definition, folder, points, on, plan, failures)
     if only == "report" and results.missing == len(points):

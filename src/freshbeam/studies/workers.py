@@ -45,7 +45,7 @@ class Local:
         self.seats = jobs or min(cpu_count(), most)
         self._processes: dict[int, Any] = {}
 
-    def share(self, recording: Recording, folder: Folder, plugins: list[Path]) -> None:
+    def share(self, recording: Recording, folder: Folder, plugins: dict[Path, bytes]) -> None:
         self._shared = (recording, folder, plugins)
 
     def submit(self, job: Job, seat: int) -> Future:
@@ -87,7 +87,7 @@ class Cluster:
         self._remote = ray.remote(num_cpus=1, num_gpus=share, max_retries=0)(run_job)
         self._tasks: dict[int, Any] = {}
 
-    def share(self, recording: Recording, folder: Folder, plugins: list[Path]) -> None:
+    def share(self, recording: Recording, folder: Folder, plugins: dict[Path, bytes]) -> None:
         self._shared = (self.ray.put(recording), folder, plugins)
 
     def submit(self, job: Job, seat: int) -> Future:

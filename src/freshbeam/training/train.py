@@ -52,7 +52,7 @@ def train(
     if not recordings:
         raise UserError("No recording was given. Give a scenario folder or its index CSV.")
     teacher, init = (None if model is None else Model.load(model) for model in (teacher, init))
-    wanted = complete(wanted, recordings[0], teacher is not None, init or teacher)
+    wanted = complete(wanted, recordings[0], teacher is not None)
     resume = None if out is None else Path(out)
     with fit(recordings, [wanted], teacher, init, device, resume) as (model,):
         if out is not None:
@@ -61,15 +61,10 @@ def train(
     return model
 
 
-def complete(
-    settings: Settings, recording: Recording, taught: bool, like: Model | None = None
-) -> Settings:
-    """Fill in what was left out: from a teacher or starting model, the data and the recipe."""
+def complete(settings: Settings, recording: Recording, taught: bool) -> Settings:
+    """Fill in what was left out, from the data and the recipe."""
     recipe = get_recipe(settings.recipe)
     recording.require_labels()
-    if like:
-        inherited = {"sensor": like.settings.sensor, "beams": like.spec.beams}
-        settings = Settings.of(inherited | settings.given())
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
         log.info("Using the sensor %s; --sensor chooses another.", settings.sensor)
