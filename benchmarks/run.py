@@ -2,7 +2,7 @@
 
     python benchmarks/run.py WORK [--deepsense DIR] [--only epochs serving ...]
 
-WORK keeps the simulated recordings (9 GB) between runs. With --deepsense, Scenario 5's frames and
+WORK keeps the simulated recordings (11 GB) between runs. With --deepsense, Scenario 5's frames and
 the GPS of Scenarios 6 and 9 are used; without, simulated ones.
 """
 

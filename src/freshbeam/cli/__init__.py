@@ -3,12 +3,30 @@
 import logging
 import os
 import sys
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
-from cyclopts import CycloptsError
+from cyclopts import App, CycloptsError, Parameter
 
-from freshbeam.cli.commands import app
+import freshbeam
+from freshbeam.cli import data, models, serving, studies
 from freshbeam.errors import UserError
+
+app = App(
+    "freshbeam",
+    freshbeam.__doc__,
+    version=freshbeam.__version__,
+    default_parameter=Parameter(negative=()),
+    suppress_keyboard_interrupt=False,
+    result_action="return_none",
+)
+
+COMMANDS: tuple[Callable[..., None], ...] = (
+    *(studies.demo, data.simulate, data.inspect),
+    *(models.train, models.evaluate, models.score, models.cheapest, models.animate),
+    *(studies.study, studies.studies, serving.export, serving.predict, data.cache),
+)
+for place, command in enumerate(COMMANDS):
+    app.command(command, sort_key=place)
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

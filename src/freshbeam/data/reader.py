@@ -11,8 +11,9 @@ import numpy as np
 from freshbeam import limits
 from freshbeam.conventions import Array, FloatArray, PathLike
 from freshbeam.data import layout, order
+from freshbeam.data.checks import Problems, stack
 from freshbeam.data.passes import BREAK_SLOTS, infer_passes
-from freshbeam.data.recording import Problems, Recording, stack
+from freshbeam.data.recording import Recording
 from freshbeam.data.stamps import read_times
 from freshbeam.data.table import Table, key
 from freshbeam.errors import Rejected, UserError

@@ -7,9 +7,10 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import NONE, IntArray, PathLike, to_number
+from freshbeam.data.checks import Problems
 from freshbeam.data.inputs import Prepared
 from freshbeam.data.reader import load
-from freshbeam.data.recording import PARTS, Problems, Recording
+from freshbeam.data.recording import PARTS, Recording
 from freshbeam.errors import UserError
 from freshbeam.sensing.sensors import SENSORS, Camera, gps_metres
 from freshbeam.settings import parse_split

@@ -105,12 +105,16 @@ def _scale(panel: Axes, points: pd.DataFrame, metric: str, axis: str) -> None:
         ticks = [1, 2, 3, 5, 10, round(xs[-1])] if axis == "probes" else xs
         panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         panel.set_xticks([], minor=True)
-    if metric == "power_loss_db":
-        # Losses span decades, and a full sweep's is zero.
-        panel.set_yscale("symlog", linthresh=0.01, linscale=0.4)
-        low, high = max(panel.dataLim.ymin, points[metric].min() / 2), panel.dataLim.ymax
-        steps = [1, 3] if high > 50 * low else [1, 2, 5] if high > 4 * low else [1, 1.5, 2, 3, 5, 7]
-        marks = [0, *(step * 10.0**power for power in range(-2, 2) for step in steps)]
-        panel.set_yticks(marks, [f"{mark:g}" for mark in marks])
-        panel.set_yticks([], minor=True)
-        panel.set_ylim(low * 0.85, max(high * 1.15, 0.01))
+    # The baseline that knows the true beam may leave the panel, or it would flatten the models.
+    least, most = points[metric].min(), points[metric].max()
+    if metric != "power_loss_db":
+        panel.set_ylim(max(panel.dataLim.ymin - 0.02, 0), min(most + 0.08, 1.02))
+        return
+    # Losses span decades, and a full sweep's is zero.
+    panel.set_yscale("symlog", linthresh=0.01, linscale=0.4)
+    low, high = max(panel.dataLim.ymin, least * 0.8), min(panel.dataLim.ymax, most * 3)
+    steps = [1, 3] if high > 50 * low else [1, 2, 5] if high > 8 * low else [1, 1.5, 2, 3, 5, 7]
+    marks = [0, *(step * 10.0**power for power in range(-2, 2) for step in steps)]
+    panel.set_yticks(marks, [f"{mark:g}" for mark in marks])
+    panel.set_yticks([], minor=True)
+    panel.set_ylim(low * 0.85 if low else -0.002, max(high * 1.15, 0.01))

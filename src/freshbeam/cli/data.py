@@ -1,0 +1,44 @@
+"""Commands on recordings."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from cyclopts import Parameter
+
+import freshbeam
+from freshbeam.cli import printing
+from freshbeam.cli.options import Beams, Data, Json, Plugins, Split, load_plugins
+
+
+def simulate(
+    folder: Annotated[Path, Parameter(help="A new folder.")], /, *, slots: int = 2000, seed: int = 0
+) -> None:
+    """Write a simulated scenario, in DeepSense's layout, into a new folder."""
+    print(freshbeam.simulate(folder, slots, seed))
+
+
+def inspect(
+    data: Data,
+    /,
+    *,
+    json: Json = False,
+    plot: Annotated[Path | None, Parameter(help="Draw the recording into this PNG.")] = None,
+    beams: Beams = None,
+    split: Split = None,
+    plugin: Plugins = None,
+) -> None:
+    """Tell what a recording holds and what is wrong with it."""
+    load_plugins(plugin)
+    found = freshbeam.inspect(data, beams=beams, split=split, plot=plot)
+    (printing.as_json if json else printing.summary)(found)
+
+
+def cache(action: Literal["list", "clear"] = "list", /) -> None:
+    """List or clear the decoded frames. FRESHBEAM_CACHE moves them."""
+    from freshbeam.data import cache
+
+    if action == "clear":
+        cache.clear()
+    print(cache.root())
+    entries = [entry | {"MB": round(entry["bytes"] / 1e6)} for entry in cache.entries()]
+    printing.table(entries, ("source", "frames", "MB"))

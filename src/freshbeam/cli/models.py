@@ -1,0 +1,137 @@
+"""Commands that train and score."""
+
+from pathlib import Path
+from typing import Annotated
+
+from cyclopts import Parameter
+
+import freshbeam
+from freshbeam.cli import printing
+from freshbeam.cli.options import (
+    Beams,
+    Budgets,
+    Data,
+    Device,
+    Json,
+    ModelFile,
+    On,
+    Overwrite,
+    Plugins,
+    Policy,
+    Probes,
+    Search,
+    load_plugins,
+)
+from freshbeam.settings import Settings
+
+
+def train(
+    *data: Data,
+    out: Annotated[Path, Parameter(help="The model file to write.")],
+    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    teacher: Annotated[Path | None, Parameter(help="A model to distil.")] = None,
+    init: Annotated[Path | None, Parameter(help="A model whose weights to start from.")] = None,
+    device: Device = None,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Train a model. After an interruption, the same command goes on."""
+    load_plugins(plugin)
+    given = (settings or Settings()).given()
+    model = freshbeam.train(
+        data, out, teacher=teacher, init=init, device=device, overwrite=overwrite, **given
+    )
+    counts = model.parameters
+    print(f"{out}: {counts['total']:,} parameters, {counts['encoder']:,} of them in the encoder")
+
+
+def evaluate(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    budget: Budgets = None,
+    policy: Policy = None,
+    probes: Probes = 0,
+    search: Search = None,
+    seed: Annotated[int | None, Parameter(help="Of the policy. Default: the model's.")] = None,
+    noise: Annotated[float, Parameter(help="Sensor noise to add; for GPS, in metres.")] = 0.0,
+    on: On = "test",
+    json: Json = False,
+    by_age: Annotated[bool, Parameter(help="Also print the metrics at each age.")] = False,
+    slots: Annotated[Path | None, Parameter(help="Write a CSV with a row per slot.")] = None,
+    device: Device = None,
+    plugin: Plugins = None,
+) -> None:
+    """Score a model under sensing budgets, beside two baselines."""
+    load_plugins(plugin)
+    trained = freshbeam.Model.load(model)
+    results = freshbeam.evaluate(
+        trained,
+        data,
+        budget,
+        policy=policy,
+        probes=probes,
+        search=search,
+        seed=seed,
+        noise=noise,
+        on=on,
+        slots=slots,
+        device=device,
+    )
+    if json:
+        printing.as_json({"results": results, "parameters": trained.parameters})
+    else:
+        printing.results(results, by_age)
+
+
+def score(predictions: Path, data: Data, /, *, beams: Beams = None, json: Json = False) -> None:
+    """Score a CSV of predictions, with the columns slot and beams."""
+    results = freshbeam.score(predictions, data, beams)
+    if json:
+        printing.as_json({"results": results})
+    else:
+        printing.results(results)
+
+
+def cheapest(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    loss: Annotated[float, Parameter(help="The tolerated power loss, in dB.")],
+    p95: Annotated[bool, Parameter(help="Limit the 95th percentile, not the mean.")] = False,
+    budget: Budgets = None,
+    policy: Policy = None,
+    json: Json = False,
+    plugin: Plugins = None,
+) -> None:
+    """Find the cheapest pairs of budget and probes that keep the loss tolerable."""
+    load_plugins(plugin)
+    pairs = freshbeam.cheapest(model, data, loss, p95=p95, budget=budget, policy=policy)
+    if json:
+        printing.as_json({"results": pairs})
+    elif pairs:
+        columns = ("budget", "max_probes", "probes", "validation_loss_db", "test_loss_db")
+        printing.table(pairs, columns)
+    else:
+        print(f"No budget with up to 8 probes keeps the validation slots within {loss:g} dB.")
+
+
+def animate(
+    model: ModelFile,
+    data: Data,
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The GIF to write.")],
+    number: Annotated[str | None, Parameter(name="--pass", help="Default: the last.")] = None,
+    budget: str = "0.1",
+    policy: Policy = "accumulated",
+    probes: Probes = 0,
+    overwrite: Overwrite = False,
+    plugin: Plugins = None,
+) -> None:
+    """Render one pass: the observation in use, its age, the prediction and the powers."""
+    load_plugins(plugin)
+    options = {"number": number, "budget": budget, "policy": policy, "probes": probes}
+    print(freshbeam.animate(model, data, out, overwrite=overwrite, **options))  # type: ignore[arg-type]

@@ -1,0 +1,106 @@
+"""Commands that run studies."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from cyclopts import Parameter
+
+import freshbeam
+from freshbeam.cli import printing
+from freshbeam.cli.options import (
+    Beams,
+    Budgets,
+    Data,
+    Device,
+    On,
+    Plugins,
+    Split,
+    load_plugins,
+)
+
+if TYPE_CHECKING:
+    from freshbeam.studies.results import StudyResults
+
+
+def demo(*, out: Path = Path("freshbeam-demo"), jobs: int | None = None) -> None:
+    """Simulate a street, compare models on it, and write a report. Needs no download.
+
+    Parameters
+    ----------
+    out
+        The folder to write into.
+    jobs
+        Fits at a time. Default: one per core or GPU.
+    """
+    from freshbeam.studies.demo import demo
+
+    _show_study(demo(out, jobs), out)
+
+
+def study(
+    name: Annotated[str, Parameter(help="A shipped study (see studies), or a TOML file.")],
+    data: Data,
+    /,
+    *,
+    out: Annotated[Path, Parameter(help="The study's folder.")],
+    sensor: Annotated[str | None, Parameter(help="Default: the first present.")] = None,
+    runs: Annotated[int | None, Parameter(help="Seeds per point. Default: the file's.")] = None,
+    budget: Budgets = None,
+    encoder: Annotated[str | None, Parameter(help="Replaces the paper's large encoder.")] = None,
+    beams: Beams = None,
+    split: Split = None,
+    epochs: Annotated[int | None, Parameter(help="The most epochs of each fit.")] = None,
+    on: On = "test",
+    init: Annotated[Path | None, Parameter(help="The model of variants with init.")] = None,
+    jobs: Annotated[int | None, Parameter(help="Default: one per core or GPU.")] = None,
+    ray: Annotated[str | None, Parameter(help="The address of a Ray cluster to run on.")] = None,
+    device: Device = None,
+    plan: Annotated[bool, Parameter(help="Only count the fits and estimate the time.")] = False,
+    report: Annotated[bool, Parameter(help="Only report the fits that are done.")] = False,
+    plugin: Plugins = None,
+) -> None:
+    """Compare variants over budgets and runs. The same command resumes it."""
+    load_plugins(plugin)
+    results = freshbeam.study(
+        name,
+        data,
+        out,
+        runs=runs,
+        budget=budget,
+        on=on,
+        init=init,
+        jobs=jobs,
+        ray=ray,
+        device=device,
+        only="plan" if plan else "report" if report else None,
+        sensor=sensor,
+        encoder=encoder,
+        beams=beams,
+        split=split,
+        epochs=epochs,
+    )
+    if plan:
+        print(results.plan)
+    else:
+        _show_study(results, out)
+
+
+def studies(name: str | None = None, /) -> None:
+    """List the shipped studies, or print one to copy and edit."""
+    from freshbeam.studies import shipped
+
+    if name:
+        print(shipped.path(name).read_text("utf-8"), end="")
+    else:
+        printing.table(shipped.titles(), ("study", "title"))
+
+
+def _show_study(results: "StudyResults", out: Path) -> None:
+    columns = ("variant", "budget", "runs", "top1", "top3", "power_loss_db", "probes")
+    printing.table(results.means(), columns)
+    print(f"Report: {out / 'report.html'}")
+    if results.failures:
+        sys.exit(
+            f"{len(results.failures)} fits failed, as told above. The same command retries them."
+        )
