@@ -77,7 +77,7 @@ def _answer(track: Predictor, request: dict[str, Any], errors: list[str], plans:
         answer["ages"] = choice.ages
     if plans:
         answer |= {"sense_next": choice.sense_next, "sense": choice.sense}
-    if choice.probe:
+    if track.loop.search:
         answer |= {"probe": choice.probe, "lost": choice.lost}
     if choice.rejected:
         answer["rejected"] = choice.rejected

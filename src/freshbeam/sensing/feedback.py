@@ -69,7 +69,8 @@ class Feedback(Search):
                 break
             beams.append(beam)
             reached = np.maximum(reached, levels[beam])
-        return beams
+        # One probe offers no choice. At one a slot, only going without can save up for two.
+        return beams if len(beams) > 1 or self.probes > 1 or self.credit > self.beams else []
 
     def learn(self, beams: list[int], power_db: FloatArray) -> None:
         assert self.state is not None
