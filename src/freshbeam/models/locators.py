@@ -56,7 +56,7 @@ class Locator(nn.Module):
     def __init__(self, maps: Any, beams: int) -> None:
         super().__init__()
         self.maps = maps
-        self.read = nn.Conv2d(maps.width, 2, 1)
+        self.read = nn.Conv2d(maps.width, 4, 1)
         # The beam at each place. It only teaches the attention where to look.
         self.beam = nn.Sequential(nn.Linear(2, 32), nn.SiLU(), nn.Linear(32, beams))
         self.register_buffer("mean", torch.zeros(4))
@@ -67,13 +67,15 @@ class Locator(nn.Module):
         maps = self.read(self.maps(frames))
         y, x = ((torch.arange(n, device=maps.device) + 0.5) * (2 / n) - 1 for n in maps.shape[2:])
         cells = torch.stack(torch.meshgrid(x, y, indexing="xy"), -1).flatten(0, 1)
-        heat, heading = maps.flatten(2).unbind(1)
+        heat, details = maps[:, 0].flatten(1), maps[:, 1:].flatten(2)
         attention = heat.log_softmax(1)
         # Only around the peak: the mean of two cars is a place where there is none.
         near = attention - 20 * (cells - cells[attention.argmax(1)][:, None]).square().sum(-1)
         focus = near.softmax(1)
-        rest = torch.stack([near.exp().sum(1), (focus * heading).sum(1).tanh()], 1)
-        return torch.cat([focus @ cells, rest], 1), attention.exp()
+        # A cell is coarser than a beam, so each also says where in it the user is.
+        nudge, heading = (details * focus[:, None]).sum(2).tanh().split([2, 1], 1)
+        found = [focus @ cells + 0.1 * nudge, near.exp().sum(1, keepdim=True), heading]
+        return torch.cat(found, 1), attention.exp()
 
     def forward(self, frames: Tensor) -> Tensor:
         return (self.locate(frames)[0] - self.mean) / self.scale
