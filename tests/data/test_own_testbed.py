@@ -122,6 +122,11 @@ def test_the_split(ramp, slots, sizes):
     assert np.concatenate(parts).tolist() == list(range(slots))
 
 
+def test_a_recording_too_short_to_split(ramp):
+    with pytest.raises(UserError, match="too short"):
+        freshbeam.train(ramp(12))
+
+
 def test_a_jump_starts_a_pass_and_one_bad_fix_does_not(ramp):
     gps = ramp(60).observations["gps"].copy()
     gps[7] += 3e-4

@@ -45,6 +45,11 @@ def test_probes_stay_within_their_promise_even_when_lost(model, recording, probe
     assert 0 < (excess - np.minimum.accumulate(excess)).max() <= 32
 
 
+def test_one_probe_a_slot_is_saved_up_and_beats_none(model, recording):
+    outcome, loss = play(model, recording, probes=1)
+    assert [] in outcome.probed and loss.mean() < play(model, recording)[1].mean() / 2
+
+
 def test_only_probed_powers_reach_the_predictor(model, recording):
     recording = recording.with_beams(32)
     first, _ = play(model, recording, probes=3, policy="adaptive")

@@ -38,7 +38,6 @@ def load(data: "PathLike | Recording", slot_seconds: float | None = None) -> Rec
     recording = read(table, problems, slot_seconds)
     if len(indexes) > 1:
         recording.name = table.path.resolve().parent.name
-    recording.source = Path(data).resolve()
     return recording
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -39,7 +38,6 @@ class Recording:
     disorder: str | None = None  # why the order of time is unknown, if it is
     columns: dict[str, list[str]] = field(default_factory=dict)  # the whole index, as text
     problems: Problems = field(default_factory=Problems)
-    source: Path | None = None
 
     @classmethod
     def from_arrays(
@@ -193,7 +191,7 @@ class Recording:
             raise unknown("part of a recording", part, (*PARTS, "all"))
         half = round(0.5 * slots)
         train, validation = split or SCENARIO_9.get(slots) or (half, round(0.65 * slots) - half)
-        if min(train, validation, slots - train - validation) < 1:
+        if min(train, validation, slots - train - validation) < (1 if split else 3):
             raise UserError(
                 f"{self.name} has {slots} slots: too short to split into {train} for training, "
                 f"{validation} for validation and the rest for testing. Give a smaller --split "
