@@ -91,7 +91,7 @@ class _Scene:
     def draw(self, slot: int) -> Image.Image:
         outcome, row = self.outcome, self.outcome.rows[slot]
         age, served = outcome.age[slot], outcome.served[slot]
-        self.view.set_title("nothing sensed yet" if age == NONE else f"in use: {age:.0f} slots old")
+        self.view.set_title("nothing sensed yet" if age == NONE else f"in use: age {age:.0f}")
         if age != NONE:
             self._show(self.seen[np.abs(self.clock - (self.clock[row] - age)).argmin()])
         for bar, chance in zip(self.bars, outcome.probabilities[slot], strict=True):
