@@ -105,6 +105,8 @@ def _scale(panel: Axes, points: pd.DataFrame, metric: str, axis: str) -> None:
         ticks = [1, 2, 3, 5, 10, round(xs[-1])] if axis == "probes" else xs
         panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         panel.set_xticks([], minor=True)
+    elif 0 < len(xs) <= 4 and axis != "probes":
+        panel.set_xticks(xs, [f"{x:g}" for x in xs])
     # The baseline that knows the true beam may leave the panel, or it would flatten the models.
     least, most = points[metric].min(), points[metric].max()
     if metric != "power_loss_db":
