@@ -3,6 +3,7 @@ import secrets
 import subprocess
 import sys
 import time
+from functools import partial
 from pathlib import Path
 
 import pandas as pd
@@ -10,7 +11,7 @@ import pytest
 
 import freshbeam
 from freshbeam import UserError
-from freshbeam.studies import shipped
+from freshbeam.studies import demo, shipped
 
 DEFAULTS = '[defaults]\nrecipe = "paper"\nsensor = "gps"\nencoder = "compact"\nepochs = 6\n'
 STUDY = f"""
@@ -116,8 +117,8 @@ def test_a_killed_study_and_a_dead_worker_end_with_the_same_numbers(
         while hang.exists() and process.poll() is None:
             time.sleep(0.05)
         process.kill()
-    partial = freshbeam.study(definition, street, tmp_path, only="report")
-    assert 0 < partial.missing < 12 and set(partial.table.run) == {1}
+    so_far = freshbeam.study(definition, street, tmp_path, only="report")
+    assert 0 < so_far.missing < 12 and set(so_far.table.run) == {1}
     assert "Unfinished" in (tmp_path / "report.html").read_text("utf-8")
     definition.with_name("die").touch()
     # Two commands at once, too.
@@ -209,7 +210,7 @@ def test_someone_elses_results_are_not_overwritten(recording, tmp_path):
 @pytest.mark.parametrize("name", shipped.FILES)
 def test_every_shipped_study_plans(name, recording, trained, tmp_path):
     results = freshbeam.study(
-        name, recording, tmp_path, runs=1, init=trained("anytime gps"), only="plan"
+        name, recording, tmp_path, runs=1, split="600,100", init=trained("anytime gps"), only="plan"
     )
     curves = {"fig3": 7, "fig4": 9, "fig5": 6, "fig6": 6, "fig7": 6, "paper": 27}
     assert len({point.curve for point in results.points}) == curves.get(name) or name not in curves
@@ -221,3 +222,12 @@ def test_the_papers_figures_share_their_fits(recording, tmp_path):
     # Compact: 7 distilled, 2 not, 1 on full sampling.
     plan = freshbeam.study("paper", recording, tmp_path, runs=1, budget=0.1, only="plan").plan
     assert plan.startswith("22 fits")
+
+
+def test_the_demo_ends_with_a_report(tmp_path, monkeypatch, cli):
+    smaller = {"runs": 1, "budget": 0.1, "epochs": 1, "split": "200,50", "batch_size": 32}
+    monkeypatch.setattr(demo, "SLOTS", 320)
+    monkeypatch.setattr(demo, "study", partial(freshbeam.study, **smaller))
+    status, out, _ = cli("demo", "--out", tmp_path)
+    assert status == 0 and "Paper, Age-KD" in out
+    assert (tmp_path / "report.html").read_text("utf-8").count("data:image/png") == 2

@@ -22,7 +22,7 @@ from freshbeam.studies.study import study
 
 log = logging.getLogger(__name__)
 
-SLOTS = 2000
+SLOTS = 3300
 SHOWN = 300
 TRACKED = ("Anytime", "Paper, with age", "Paper, no age")
 
@@ -44,7 +44,7 @@ def demo(out: Path, jobs: int | None = None) -> StudyResults:
 def _tracks(results: StudyResults, recording: Recording) -> bytes:
     figure = Figure(figsize=(9.6, 5), layout="constrained")
     panels = figure.subplots(len(TRACKED), sharex=True, sharey=True)
-    rows = recording.rows("test")[:SHOWN]
+    rows = recording.rows("all")[-SHOWN:]
     for panel, name, colour in zip(panels, TRACKED, COLOURS, strict=False):
         score = next(p.score for p in results.points if p.variant == name and p.x == 0.1)
         model = Model.load(results.folder.model(score.fit.key))
@@ -57,5 +57,7 @@ def _tracks(results: StudyResults, recording: Recording) -> bytes:
         panel.set_title(name, loc="left", fontsize=10)
         panel.set_ylabel("beam")
     panels[-1].set_xlabel("slot")
-    figure.legend(*panels[0].get_legend_handles_labels(), loc="upper right", ncols=3, frameon=False)
+    figure.legend(
+        *panels[0].get_legend_handles_labels(), loc="outside upper center", ncols=3, frameon=False
+    )
     return render(figure, "png")
