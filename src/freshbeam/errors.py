@@ -18,3 +18,10 @@ def unknown(kind: str, name: str, known: Iterable[str], remedy: str = "") -> Use
     close = get_close_matches(str(name).lower(), known, n=1)
     guess = f" Did you mean {close[0]!r}?" if close else ""
     return UserError(f"Unknown {kind} {name!r}.{guess} Known: {', '.join(known)}. {remedy}".strip())
+
+
+def check_format(path: object, found: int, known: int) -> None:
+    if found > known:
+        raise UserError(
+            f"{path} is in format {found}, newer than this freshbeam's {known}. Upgrade freshbeam."
+        )

@@ -20,6 +20,7 @@ from freshbeam.cli.options import (
     Policy,
     Probes,
     Search,
+    Seed,
     load_plugins,
 )
 from freshbeam.settings import Settings
@@ -54,7 +55,7 @@ def evaluate(
     policy: Policy = None,
     probes: Probes = 0,
     search: Search = None,
-    seed: Annotated[int | None, Parameter(help="Of the policy. Default: the model's.")] = None,
+    seed: Seed = None,
     noise: Annotated[float, Parameter(help="Sensor noise to add; for GPS, in metres.")] = 0.0,
     on: On = "test",
     json: Json = False,

@@ -19,6 +19,7 @@ Device = Annotated[
 ]
 Probes = Annotated[int, Parameter(help="Beams to measure per slot, on average.")]
 Search = Annotated[str | None, Parameter(help="How to probe: feedback, top, climb or sweep.")]
+Seed = Annotated[int | None, Parameter(help="Of the policy. Default: the model's.")]
 On = Annotated[Literal["test", "validation", "all"], Parameter(help="The slots to score.")]
 Budgets = Annotated[
     str | None,

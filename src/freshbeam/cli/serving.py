@@ -15,6 +15,7 @@ from freshbeam.cli.options import (
     Policy,
     Probes,
     Search,
+    Seed,
     load_plugins,
 )
 from freshbeam.errors import UserError
@@ -42,7 +43,7 @@ def predict(
     policy: Policy = None,
     probes: Probes = 0,
     search: Search = None,
-    seed: Annotated[int | None, Parameter(help="Of the policy. Default: the model's.")] = None,
+    seed: Seed = None,
     slot_seconds: Annotated[float | None, Parameter(help="Default: the model's.")] = None,
     threads: int = 1,
     plugin: Plugins = None,

@@ -6,6 +6,7 @@ import numpy as np
 
 from freshbeam.conventions import NONE, FloatArray, IntArray
 from freshbeam.data.recording import Recording
+from freshbeam.sensing.loop import rank
 
 
 def top_k(ranking: IntArray, best: IntArray, k: int) -> float:
@@ -48,7 +49,7 @@ def summarise(
 
 def likely_set(probabilities: FloatArray, best: IntArray, mass: float = 0.9) -> dict[str, float]:
     """The fewest beams with `mass` of the probability: do they hold the best as claimed?"""
-    order = np.argsort(-probabilities, axis=1, kind="stable")
+    order = rank(probabilities)
     ranked = np.take_along_axis(probabilities, order, 1)
     inside = ranked.cumsum(1) - ranked < mass
     return {

@@ -2,7 +2,7 @@
 
 import csv
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TextIO
 
@@ -45,10 +45,10 @@ class Outcome:
         """The part for a run of its rows."""
         start = rows[0] - self.rows[0]
         earlier = np.r_[self.sensed_earlier, self.rows[:start][self.sensed[:start].any(1)]]
-        _, *per_slot, _ = vars(self).values()
-        return Outcome(
-            self.budget, *(each[start : start + len(rows)] for each in per_slot), earlier
-        )  # type: ignore[call-arg]
+        part = slice(start, start + len(rows))
+        whole = ("budget", "sensed_earlier")
+        per_slot = {name: each[part] for name, each in vars(self).items() if name not in whole}
+        return replace(self, sensed_earlier=earlier, **per_slot)
 
 
 class Journal:

@@ -11,7 +11,7 @@ from torch import Tensor
 
 from freshbeam import __version__, files
 from freshbeam.conventions import PathLike
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, check_format
 
 FORMAT = 1
 
@@ -33,11 +33,7 @@ def read(path: PathLike) -> tuple[dict[str, Tensor], dict[str, Any]]:
     try:
         with safe_open(path, "pt") as file:
             header = json.loads(file.metadata()["freshbeam"])
-            if header["format"] > FORMAT:
-                raise UserError(
-                    f"{path} is in format {header['format']}, newer than this freshbeam's "
-                    f"{FORMAT}. Upgrade freshbeam."
-                )
+            check_format(path, header["format"], FORMAT)
             tensors = {name: file.get_tensor(name).clone() for name in file.keys()}  # noqa: SIM118
         if header["checksum"] != checksum(tensors, header["description"]):
             raise damaged

@@ -8,7 +8,7 @@ import numpy as np
 import onnxruntime
 
 from freshbeam.conventions import Array, FloatArray, PathLike
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, check_format
 from freshbeam.sensing.spec import Spec
 
 FORMAT = 1
@@ -52,11 +52,7 @@ class Exported:
             header = json.loads(self.session.get_modelmeta().custom_metadata_map["freshbeam"])
         except Exception as error:
             raise UserError(f"ONNX Runtime cannot load {path} ({error}). Upgrade it.") from error
-        if header["format"] > FORMAT:
-            raise UserError(
-                f"{path} is in format {header['format']}, newer than this freshbeam's {FORMAT}. "
-                "Upgrade freshbeam."
-            )
+        check_format(path, header["format"], FORMAT)
         self.spec = Spec.restore(header["spec"])
         self.widths: list[int] = header["widths"]
         self.trained: dict = header["settings"]

@@ -111,21 +111,24 @@ class Predictor:
         encoded = self.model.encode(self._numbers[name], prepared)
         self.loop.observe(name, encoded, age, sensor.mark(prepared))
 
-    def _in_slots(self, seconds: float) -> float:
+    def _slot_length(self) -> float:
         if not self.slot_seconds:
             raise Rejected("the model has no slot length; give slot_seconds")
+        return self.slot_seconds
+
+    def _in_slots(self, seconds: float) -> float:
         # Rounded, so that a steady clock gives whole slots in spite of float error.
-        return round(seconds / self.slot_seconds, 4)
+        return round(seconds / self._slot_length(), 4)
 
     def _now(self, time: Any) -> float:
         time, following = _number(time, "time"), self.loop.now + 1
+        started = self._origin is not None
         if self._origin is not None:
             now = self._in_slots(time - self._origin)
             if self.loop.now < now < self.loop.now + LONGEST:
                 return now
-        self._in_slots(0)
-        jumped, self._origin = self._origin is not None, time - following * (self.slot_seconds or 0)
-        if jumped:
+        self._origin = time - following * self._slot_length()
+        if started:
             raise Rejected("the clock went back or leapt, so this counts as the next slot")
         return following
 

@@ -54,7 +54,12 @@ class Uniform(Accumulated):
     """Senses once in every ceil(1 / α) slots (equation 11)."""
 
     def __init__(self, budget: Fraction, rng: np.random.Generator) -> None:
-        super().__init__(Fraction(1, math.ceil(1 / budget)), rng)
+        super().__init__(self.share(budget), rng)
+
+    @staticmethod
+    def share(budget: Fraction) -> Fraction:
+        """The part of the slots that it senses."""
+        return Fraction(1, math.ceil(1 / budget))
 
 
 @POLICIES.add("random")

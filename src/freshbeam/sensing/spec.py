@@ -28,7 +28,7 @@ class PowerMap:
 
     @cached_property
     def best_given_state(self) -> FloatArray:
-        return self.best / self.best.sum(1, keepdims=True)
+        return self.best / self.share[:, None]
 
     @cached_property
     def state_given_best(self) -> FloatArray:

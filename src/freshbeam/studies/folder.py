@@ -25,6 +25,11 @@ OUTPUTS = ("results.csv", "report.html", "figures", "tables")
 class Folder:
     path: Path
 
+    @property
+    def marker(self) -> Path:
+        """The file that makes this a study's folder."""
+        return self.path / "study.json"
+
     def model(self, key: str) -> Path:
         return self.path / "models" / f"{key}.safetensors"
 
@@ -40,7 +45,7 @@ class Folder:
 
     def version(self) -> str:
         """The version of freshbeam that made the results here; this one if there are none."""
-        marker = self.path / "study.json"
+        marker = self.marker
         if not marker.exists():
             if taken := [name for name in OUTPUTS if (self.path / name).exists()]:
                 raise UserError(f"{self.path} has a {taken[0]} of its own. Give another --out.")
@@ -63,9 +68,7 @@ class Folder:
                 if (self.path / name).exists():
                     (self.path / name).rename(earlier / name)
             log.info("Fitting again, as this is another version. The old report is in %s.", earlier)
-        files.write(
-            self.path / "study.json", json.dumps({"format": FORMAT, "version": __version__})
-        )
+        files.write(self.marker, json.dumps({"format": FORMAT, "version": __version__}))
 
     @contextmanager
     def locked(self, work: str) -> Iterator[None]:

@@ -75,7 +75,7 @@ def run_job(
     # Always one thread: sums then run in one order, whatever the count of jobs or machines.
     torch.set_num_threads(1)
     progress.quiet = True
-    if not (folder.path / "study.json").exists():
+    if not folder.marker.exists():
         return f"A worker cannot see {folder.path}. Put it on a file system that all nodes share."
     try:
         for plugin, source in plugins.items():

@@ -1,9 +1,8 @@
 """From a study's variants to its distinct fits, and the scores wanted of each."""
 
-import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from fractions import Fraction
+from functools import cached_property
 from itertools import product
 from pathlib import Path
 from typing import Any
@@ -17,7 +16,7 @@ from freshbeam.models.encoders import check_encoder
 from freshbeam.models.model import Model
 from freshbeam.models.recipe import get_recipe
 from freshbeam.sensing.budget import OFF, Budget, parse_budgets
-from freshbeam.sensing.policies import make_policies
+from freshbeam.sensing.policies import Uniform, make_policies
 from freshbeam.sensing.search import SEARCHES
 from freshbeam.settings import NAMES, Settings, parse_split
 from freshbeam.studies.definition import PLAYING, Figure, Study
@@ -71,6 +70,10 @@ class Planner:
         self.plugins: dict[Path, bytes] = {}
         self.checked: set[Any] = set()
 
+    @cached_property
+    def default_sensor(self) -> str:
+        return self.recording.default_sensor  # looks at every slot, and every point asks
+
     def points(self, study: Study, budgets: Any, runs: int | None) -> list[Point]:
         points: list[Point] = []
         for figure in study.figures:
@@ -121,7 +124,7 @@ class Planner:
         keys = figure.defaults | self.overrides | own
         if keys.get("recipe", "anytime") == "anytime" and "encoder" in self.overrides:
             keys["encoder"] = (figure.defaults | own).get("encoder")  # it means the paper's
-        sensor = Settings(sensor=keys.get("sensor") or self.recording.default_sensor).sensor
+        sensor = Settings(sensor=keys.get("sensor") or self.default_sensor).sensor
         return keys | {"sensor": sensor}
 
     def _score(self, figure: Figure, keys: dict[str, Any], budget: Budget, policy: str) -> Score:
@@ -175,5 +178,5 @@ class Planner:
 def _same_schedule(budget: Budget, policy: str) -> tuple[Budget, str]:
     """The accumulated budget that senses the same slots, where there is one."""
     if budget.shared and (policy == "uniform" or (budget.shared == 1 and policy == "random")):
-        return Budget(Fraction(1, math.ceil(1 / budget.shared))), "accumulated"
+        return Budget(Uniform.share(budget.shared)), "accumulated"
     return budget, policy

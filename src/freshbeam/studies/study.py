@@ -57,7 +57,7 @@ def study(
     recording.require_order()
     folder = Folder(Path(out).resolve())
     made_by = folder.version()
-    if only == "report" and not (folder.path / "study.json").exists():
+    if only == "report" and not folder.marker.exists():
         raise UserError(f"{out} holds no study to report. Run it first, without --report.")
     start = None if init is None else Path(init).resolve()
     planner = Planner(recording, overrides, start, made_by if only == "report" else __version__)

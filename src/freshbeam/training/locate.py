@@ -27,6 +27,11 @@ def _usable(part: Part, sensor: str, rows: IntArray) -> IntArray:
     return rows[part.inputs.prepared[sensor].delivered(np.ones(part.end, bool))[rows]]
 
 
+def _sample(rows: IntArray) -> IntArray:
+    """At most `SAMPLE` of the rows, evenly spread."""
+    return rows[:: -(-len(rows) // SAMPLE) or 1]
+
+
 def _headings(part: Part) -> Tensor:
     """Toward 1 in slots where the best beam is rising, and toward −1 where it is falling."""
     labels, start = part.labels, part.inputs.recording.pass_start
@@ -61,11 +66,11 @@ def fit_locator(
         raise UserError("No training frame can be used. `freshbeam inspect` tells why.")
     values = [part.inputs.prepared[sensor].values for part in lesson.parts]
     sources = [Source(v, r, lesson.device) for v, r in zip(values, rows, strict=True)]
-    samples = [s[r[:: -(-len(r) // SAMPLE)]] for s, r in zip(sources, rows, strict=True)]
+    samples = [s[_sample(r)] for s, r in zip(sources, rows, strict=True)]
     streets = [sample.median(0).values.float() for sample in samples]
     if isinstance(locator.maps, Spot):
         locator.maps.street.copy_(torch.stack(streets).mean(0))
-    shown = [target[r[:: -(-len(r) // SAMPLE)]] for target, r in zip(targets, rows, strict=True)]
+    shown = [target[_sample(r)] for target, r in zip(targets, rows, strict=True)]
     with torch.no_grad():
         grid = locator.maps.eval()(samples[0][:1]).shape[2:]
     ballots = _ballots(samples, streets, torch.cat(shown), grid)
@@ -94,7 +99,7 @@ def fit_locator(
         each = []
         for number, (part, frames) in enumerate(zip(lesson.parts, values, strict=True)):
             held = _usable(part, sensor, part.validation)
-            for batch in np.array_split(held[:: -(-len(held) // SAMPLE) or 1], 4):
+            for batch in np.array_split(_sample(held), 4):
                 if len(batch):
                     pixels = torch.from_numpy(frames[batch]).to(lesson.device)
                     each.append(loss(pixels, pixels.new_zeros(1), number, batch).item())
