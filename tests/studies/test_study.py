@@ -231,3 +231,10 @@ def test_the_demo_ends_with_a_report(tmp_path, monkeypatch, cli):
     status, out, _ = cli("demo", "--out", tmp_path)
     assert status == 0 and "Paper, Age-KD" in out
     assert (tmp_path / "report.html").read_text("utf-8").count("data:image/png") == 2
+
+
+def test_a_paper_variant_takes_a_budget_by_sensor(recording, tmp_path):
+    options = {"sensor": "gps", "runs": 1, "budget": "gps=0.1", "only": "plan"}
+    (tmp_path / "one.toml").write_text('[variants.a]\nrecipe = "paper"')
+    results = freshbeam.study(tmp_path / "one.toml", recording, tmp_path / "out", **options)
+    assert results.plan.startswith("1 fits, 0 done, 1 to do")

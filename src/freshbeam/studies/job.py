@@ -2,7 +2,6 @@
 
 import time
 from dataclasses import dataclass, field
-from fractions import Fraction
 from pathlib import Path
 
 import torch
@@ -14,6 +13,7 @@ from freshbeam.evaluation.evaluate import describe
 from freshbeam.evaluation.replay import replay
 from freshbeam.models.model import Model, choose_device, place
 from freshbeam.registry import load_plugin
+from freshbeam.sensing.budget import Budget
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.plan import Fit, Point, Score
 from freshbeam.training import train
@@ -63,7 +63,8 @@ def _cost(fit: Fit, recording: Recording) -> float:
     large = camera and settings.encoder not in ("compact", "spot")
     if settings.budget is None:
         return (settings.epochs or 1) * (0.2 + (15 if large else 1.5 * camera))
-    share = 1 if settings.full_sampling else float(Fraction(str(settings.budget)))
+    (budget,) = Budget.parse(settings.budget).shares(settings.sensors)
+    share = 1 if settings.full_sampling else float(budget)
     frame = (0.04 if large else 0.002 * camera) * ((settings.frame_size or 224) / 224) ** 2
     return min(settings.epochs or 1, 30) * len(recording) / 2 * (share * frame + 2e-5)
 
