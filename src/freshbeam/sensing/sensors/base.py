@@ -1,0 +1,107 @@
+"""What every sensor has: its columns in an index, its checks, and its form as a model's input."""
+
+import re
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any, ClassVar
+
+import numpy as np
+
+from freshbeam import limits
+from freshbeam.conventions import Array, FloatArray
+from freshbeam.errors import Rejected
+from freshbeam.registry import Registry
+
+SENSORS = Registry("sensor")
+
+
+def read_text(path: Path) -> str:
+    with path.open("rb") as file:
+        content = file.read(limits.NUMBER_FILE_BYTES + 1)
+    if len(content) > limits.NUMBER_FILE_BYTES:
+        raise Rejected(f"a file of over {limits.NUMBER_FILE_BYTES:,} bytes")
+    return content.decode("utf-8-sig", "replace")
+
+
+def parse_numbers(text: str) -> FloatArray:
+    """Numbers set apart by white space, semicolons or commas."""
+    text = text.strip("[]() \t\r\n")
+    if "," in text and "." not in text and re.search(r"(?<!,)[\s;]", text):
+        text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # something else separates: decimal commas
+    try:
+        return np.array(text.replace(",", " ").replace(";", " ").split(), dtype=float)
+    except ValueError:
+        raise Rejected("not a list of numbers") from None
+
+
+@dataclass
+class Sensor:
+    """A sensor that reports a fixed count of numbers, standardised on the training slots.
+
+    To add one, subclass this, name its `columns` or `fields`, and override `read` if its
+    files are not plain text.
+    """
+
+    kind: ClassVar[str] = "numbers"
+    columns: ClassVar[tuple[str, ...]] = ()  # each names a file per slot; the first found is used
+    fields: ClassVar[tuple[str, ...]] = ()  # or these hold the numbers, as "name|other name"
+    width: ClassVar[int | None] = None
+    dtype: ClassVar[type] = np.float32  # of a prepared observation
+
+    mean: list[float] = field(default_factory=list)
+    scale: list[float] = field(default_factory=list)
+
+    @classmethod
+    def read(cls, path: Path) -> FloatArray:
+        return parse_numbers(read_text(path))
+
+    @classmethod
+    def check(cls, observation: Any) -> FloatArray:
+        """The observation as numbers; `Rejected` if no site could have produced it."""
+        try:
+            values = np.asarray(observation, dtype=float).ravel()
+        except (TypeError, ValueError, OverflowError):
+            raise Rejected("not a list of numbers") from None
+        if not values.size:
+            raise Rejected("empty")
+        if cls.width and values.size != cls.width:
+            raise Rejected(f"not {cls.width} numbers")
+        if not np.isfinite(values).all():
+            raise Rejected("not finite")
+        return values
+
+    @classmethod
+    def fit(cls, recordings: list[FloatArray]) -> "Sensor":
+        """Learn the scaling from each recording's training observations."""
+        values = np.concatenate(recordings)
+        return cls(values.mean(0).tolist(), spread_of(values).tolist())
+
+    @property
+    def shape(self) -> tuple[int, ...]:
+        return (len(self.mean),)
+
+    def prepare(self, observation: Any) -> Array:
+        values = self.check(observation)
+        if values.shape != self.shape:
+            raise Rejected(f"not {self.shape[0]} numbers")
+        return self._standardise(values)
+
+    def _standardise(self, values: FloatArray) -> Array:
+        # The clip keeps a wild but finite value from overflowing the network.
+        return ((values - self.mean) / self.scale).clip(-1e3, 1e3).astype(np.float32)
+
+    def mark(self, prepared: Array) -> int | None:
+        """A checksum, where an exact repeat means that the sensor is stuck."""
+        return None
+
+    def unit_error(self) -> FloatArray:
+        """A typical error of each prepared number; `--noise 1` adds this much."""
+        return np.full(self.shape, 0.05)
+
+    def describe(self) -> dict[str, Any]:
+        return {"kind": self.kind, **asdict(self)}
+
+
+def spread_of(values: FloatArray) -> FloatArray:
+    spread = values.std(0)
+    return np.where(spread > 1e-9, spread, 1.0)
