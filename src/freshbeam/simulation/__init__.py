@@ -1,1 +1,1 @@
-"""A street with a base station, written as a DeepSense download."""
+"""Simulated sites: a street, a drone and a room, in memory or written as a recording."""

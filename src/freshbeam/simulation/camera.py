@@ -1,36 +1,39 @@
 """What the base station's camera sees."""
 
 import colorsys
+from typing import TypeVar
 
 import numpy as np
 from PIL import Image, ImageDraw
 
 from freshbeam.conventions import FloatArray
-from freshbeam.simulation.traffic import Traffic
+from freshbeam.simulation.traffic import CAR, HEADING, HUE, RED, Traffic, X, Y
 
 WIDTH, HEIGHT = 960, 540
 FOCAL = 390.0  # pixels
 HORIZON = 170.0
 MAST = 7.0  # metres
-CAR = (4.6, 1.6)  # length and height
 USER_COLOUR = (200, 35, 35)
 
+Metres = TypeVar("Metres", float, FloatArray)
 
-def _row(y: float) -> float:
+
+def _row(y: Metres) -> Metres:
     return HORIZON + FOCAL * MAST / y
 
 
-def box(x: float, y: float) -> tuple[float, float, float, float]:
+def box(x: Metres, y: Metres) -> tuple[Metres, Metres, Metres, Metres]:
     """A car's left, top, right and bottom, in pixels."""
     scale = FOCAL / y
     left = WIDTH / 2 + scale * (x - CAR[0] / 2)
     return left, _row(y) - scale * CAR[1], left + scale * CAR[0], _row(y)
 
 
-def detection(x: float, y: float) -> FloatArray:
-    """The same as YOLO gives it: centre and size, in fractions of the frame."""
-    left, top, right, bottom = np.array(box(x, y)) / [WIDTH, HEIGHT, WIDTH, HEIGHT]
-    return np.array([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top])
+def detection(x: FloatArray, y: FloatArray) -> FloatArray:
+    """The same as YOLO gives it, along a last axis: centre and size, in fractions of the frame."""
+    left, top, right, bottom = box(x, y)
+    pixels = np.stack([(left + right) / 2, (top + bottom) / 2, right - left, bottom - top], -1)
+    return pixels / [WIDTH, HEIGHT, WIDTH, HEIGHT]
 
 
 def street(rng: np.random.Generator) -> Image.Image:
@@ -53,7 +56,9 @@ def street(rng: np.random.Generator) -> Image.Image:
     return Image.fromarray((np.asarray(image) + texture).clip(0, 255).astype(np.uint8))
 
 
-def _car(draw: ImageDraw.ImageDraw, x: float, y: float, heading: float, colour: tuple) -> None:
+def _car(draw: ImageDraw.ImageDraw, x: float, y: float, heading: float, hue: float) -> None:
+    paint = tuple(int(255 * each) for each in colorsys.hsv_to_rgb(hue, 0.5, 0.7))
+    colour = USER_COLOUR if hue == RED else paint
     left, top, right, bottom = box(x, y)
 
     def part(back: float, high: float, front: float, low: float) -> tuple[float, ...]:
@@ -72,13 +77,8 @@ def _car(draw: ImageDraw.ImageDraw, x: float, y: float, heading: float, colour: 
 def frame(background: Image.Image, traffic: Traffic, slot: int) -> Image.Image:
     image = background.copy()
     draw = ImageDraw.Draw(image)
-    cars: list[tuple] = [(*traffic.user[slot], USER_COLOUR)]
-    for x, y, heading, hue in traffic.others[slot][~np.isnan(traffic.others[slot, :, 0])]:
-        cars.append(
-            (x, y, heading, tuple(int(255 * c) for c in colorsys.hsv_to_rgb(hue, 0.5, 0.7)))
-        )
-    for car in sorted(cars, key=lambda car: -car[1]):
-        _car(draw, *car)
+    for car in sorted(traffic.at(slot), key=lambda car: -car[Y]):
+        _car(draw, *car[[X, Y, HEADING, HUE]])
     # Clouds pass within a drive; the light's strength and colour change over many.
     time = traffic.seconds[slot]
     light = 0.85 + 0.2 * np.sin(time / 97) + 0.06 * np.sin(time / 1.7)
