@@ -1,16 +1,21 @@
-"""Writing files so that a reader sees the old content or the new, never a part."""
+"""Writing files: never over an input, and so that a reader never sees a part of one."""
 
 import hashlib
 import json
 import os
+import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 from freshbeam.conventions import PathLike
 from freshbeam.errors import UserError
+
+MARK_BYTES = 4096  # at either end of a file
+
+plugins: set[Path] = set()  # every command reads those that are loaded
 
 
 @contextmanager
@@ -35,12 +40,37 @@ def write(path: PathLike, content: str | bytes) -> None:
         temporary.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
-def check_free(path: PathLike, overwrite: bool) -> None:
-    """Refuse, before any long work, an output that would destroy something."""
-    if Path(path).is_dir():
-        raise UserError(f"{path} is a folder. Give the name of a file to write.")
-    if Path(path).exists() and not overwrite:
-        raise UserError(f"{path} already exists. Choose another name, or pass --overwrite.")
+def check_output(
+    path: PathLike, overwrite: bool, inputs: Iterable[Any] = (), mark: bytes | None = None
+) -> None:
+    """The rule for every output: refuse one that would destroy something.
+
+    It never replaces one of `inputs`: paths, or recordings and models with their `sources`.
+    It replaces another file only with `overwrite`, unless that is empty or has the pattern `mark`,
+    which tells an earlier output of the same kind that is quickly made again.
+    """
+    path = Path(path)
+    if not path.exists():
+        return
+    if not path.is_file():
+        raise UserError(f"{path} is not an ordinary file. Give the name of a file to write.")
+    status = path.stat()
+    for given in (*inputs, *plugins):
+        for source in getattr(given, "sources", [given] if given else []):
+            with suppress(OSError):
+                if os.path.samestat(status, Path(source).stat()):
+                    raise UserError(f"{path} is an input of this command. Choose another name.")
+    if not (overwrite or not status.st_size or (mark and re.search(mark, _ends(path)))):
+        raise UserError(
+            f"{path} already exists. Choose another name, or give overwrite=True (--overwrite)."
+        )
+
+
+def _ends(path: Path) -> bytes:
+    with path.open("rb") as file:
+        first = file.read(MARK_BYTES)
+        file.seek(max(path.stat().st_size - MARK_BYTES, len(first)))
+        return first + file.read()
 
 
 def digest(*parts: Any) -> str:

@@ -11,7 +11,7 @@ from typing import Any, TypeVar
 
 from freshbeam.conventions import PathLike
 from freshbeam.errors import UserError, unknown
-from freshbeam.files import digest
+from freshbeam.files import digest, plugins
 
 Part = TypeVar("Part", bound=Callable[..., Any])
 
@@ -64,6 +64,7 @@ def load_plugin(path: PathLike) -> None:
     except Exception as error:
         raise UserError(f"The plugin {path} failed: {type(error).__name__}: {error}") from error
     _loaded[path] = digest(source)
+    plugins.add(path)
     _helpers[path] = sorted({*_helpers.get(path, []), *_own_files(set(sys.modules) - before)})
 
 

@@ -44,11 +44,14 @@ def test_inspect_counts_each_kind(damaged):
         "box: all files absent": 1,
         "power: file absent": 1,
         "power: not 64 values": 1,
+        "power: no value": 1,
         "power: none usable": 4,
-        "power: some NaN or zero": 1,
+        "power: impossible reading": 64,
+        "power: sweep with lost cells": 1,
         "label: disagrees with the powers": 1,
     }
-    assert found["problems"][0]["examples"][0].startswith("slot 96 (")
+    absent = next(p for p in found["problems"] if p["kind"] == "camera: file absent")
+    assert absent["examples"][0].startswith("slot 96 (")
     assert (found["slots"], found["sensors"]) == (130, ["camera", "gps"])
     assert (damaged.parent / "picture.png").read_bytes().startswith(b"\x89PNG")
 

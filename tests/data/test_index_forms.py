@@ -133,7 +133,8 @@ def test_rows_of_an_absent_task_file_still_count_toward_age(scenario):
     vision_task(scenario, slice(1))
     found = freshbeam.load(scenario)
     numbers = [int(path.stem.split("_")[1]) for path in found.observations["camera"]]
-    assert (found.ticks == np.array(numbers) - numbers[0]).all() and len(found) == 90
+    within = ~found.new_pass[1:]
+    assert (np.diff(found.ticks) == np.diff(numbers))[within].all() and len(found) == 90
 
 
 def test_ages_are_refused_where_the_order_is_lost(scenario):

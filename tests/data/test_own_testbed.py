@@ -61,13 +61,13 @@ def test_powers_in_columns_in_db_or_in_one_cell(tmp_path, header, cells):
 @pytest.mark.parametrize(
     ("text", "cause"),
     [
-        ("time,beam\n0,0\n1,1", "count from 0"),
-        ("time,beam\n0,1\n0,2", "own time"),
+        ("time,beam\n0,1\n1,1.5", "line 3.*not a beam's id"),
+        ("time,beam\n0,1\n0,2", "line 3.*also the time of line 2"),
         ("time,beam\n0,1\n1,two", "line 3, column 'beam'"),
         ("time,beam\n0,1\n,2", "Every row needs a time"),
         ("time,beam\n0,1\n1,5,2", "line 3: more cells"),
         ("time,power_1,power_2\n0,-60,-70\n1,-60,-70", "in dB"),
-        ("time,power_1,power_3\n0,1,2", "skips"),
+        ("time,power_1,power_01,power_2\n0,1,2,3", "two different columns for beam 1"),
         ("time,beam\n01/02/2027 10:00,1\n05/03/2027 10:00,2", "day-first or month-first"),
         ("time,beam\n46389.5,1\n46389.500012,2", "count of days"),
         ("time,beam\n", "no rows"),
@@ -115,7 +115,7 @@ def test_fewer_beams_keep_every_other_one():
     assert (found.power.tolist(), found.labels.tolist()) == ([[1, 2], [4, 3]], [1, 0])
 
 
-@pytest.mark.parametrize(("slots", "sizes"), [(5964, [3000, 1000, 1964]), (915, [458, 137, 320])])
+@pytest.mark.parametrize(("slots", "sizes"), [(5964, [2982, 895, 2087]), (915, [458, 137, 320])])
 def test_the_split(ramp, slots, sizes):
     parts = [ramp(slots).rows(part) for part in ("train", "validation", "test")]
     assert [len(rows) for rows in parts] == sizes

@@ -11,7 +11,7 @@ from freshbeam.sensing.spec import Spec
 
 def seen(recording, budget, **options):
     gps = Gps.fit([recording.observations["gps"][recording.present("gps")]])
-    inputs = Inputs(recording, Spec({"gps": gps}, 8, 8, None, **options))
+    inputs = Inputs(recording, Spec({"gps": gps}, recording.codebook, None, **options))
     return inputs.under(Budget.parse(budget), "accumulated", 0)
 
 
@@ -23,7 +23,7 @@ def test_ages_of_a_window(ramp):
 
 def test_a_missed_observation_spends_the_budget_and_age_grows(ramp):
     gps = ramp().observations["gps"].copy()
-    gps[19] = np.nan
+    gps[19] = 0  # no fix
     result = seen(ramp(gps=gps), 0.1)
     assert result.sensed[19, 0]
     assert result.ages[[18, 19, 28, 29], 0, 0].tolist() == [9, 10, 19, 0]

@@ -1,5 +1,6 @@
 """The command. It parses and prints; each verb imports its work only when it runs."""
 
+import io
 import logging
 import os
 import sys
@@ -30,6 +31,8 @@ for place, command in enumerate(COMMANDS):
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # a console may lack the letters of a name
+        sys.stdout.reconfigure(errors="backslashreplace")
     log = logging.getLogger("freshbeam")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
@@ -42,6 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     except OSError as error:
         remedy = "Check the path, its permissions and the free space, then run the command again."
         _fail(f"{error}. {remedy}", 2)
+    except MemoryError:
+        _fail("The memory has run out. Cut the recording in parts, or free some.", 2)
     except KeyboardInterrupt:
         _fail("Interrupted. A training or a study goes on if you run the command again.", 130)
 

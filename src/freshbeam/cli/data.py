@@ -7,7 +7,16 @@ from cyclopts import Parameter
 
 import freshbeam
 from freshbeam.cli import printing
-from freshbeam.cli.options import Beams, Data, Json, Plugins, Split, load_plugins
+from freshbeam.cli.options import (
+    Beams,
+    Columns,
+    Data,
+    Json,
+    Overwrite,
+    Plugins,
+    Split,
+    load_plugins,
+)
 
 
 def simulate(
@@ -25,11 +34,15 @@ def inspect(
     plot: Annotated[Path | None, Parameter(help="Draw the recording into this PNG.")] = None,
     beams: Beams = None,
     split: Split = None,
+    columns: Columns = None,
+    overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
     """Tell what a recording holds and what is wrong with it."""
     load_plugins(plugin)
-    found = freshbeam.inspect(data, beams=beams, split=split, plot=plot)
+    found = freshbeam.inspect(
+        data, beams=beams, split=split, plot=plot, overwrite=overwrite, columns=columns
+    )
     (printing.as_json if json else printing.summary)(found)
 
 

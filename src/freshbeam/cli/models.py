@@ -10,6 +10,7 @@ from freshbeam.cli import printing
 from freshbeam.cli.options import (
     Beams,
     Budgets,
+    Columns,
     Data,
     Device,
     Json,
@@ -34,13 +35,21 @@ def train(
     init: Annotated[Path | None, Parameter(help="A model whose weights to start from.")] = None,
     device: Device = None,
     overwrite: Overwrite = False,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Train a model. After an interruption, the same command goes on."""
     load_plugins(plugin)
     given = (settings or Settings()).given()
     model = freshbeam.train(
-        data, out, teacher=teacher, init=init, device=device, overwrite=overwrite, **given
+        data,
+        out,
+        teacher=teacher,
+        init=init,
+        device=device,
+        overwrite=overwrite,
+        columns=columns,
+        **given,
     )
     counts = model.parameters
     print(f"{out}: {counts['total']:,} parameters, {counts['encoder']:,} of them in the encoder")
@@ -61,7 +70,9 @@ def evaluate(
     json: Json = False,
     by_age: Annotated[bool, Parameter(help="Also print the metrics at each age.")] = False,
     slots: Annotated[Path | None, Parameter(help="Write a CSV with a row per slot.")] = None,
+    overwrite: Overwrite = False,
     device: Device = None,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Score a model under sensing budgets, beside two baselines."""
@@ -78,6 +89,8 @@ def evaluate(
         noise=noise,
         on=on,
         slots=slots,
+        overwrite=overwrite,
+        columns=columns,
         device=device,
     )
     if json:
@@ -86,9 +99,19 @@ def evaluate(
         printing.results(results, by_age)
 
 
-def score(predictions: Path, data: Data, /, *, beams: Beams = None, json: Json = False) -> None:
+def score(
+    predictions: Path,
+    data: Data,
+    /,
+    *,
+    beams: Beams = None,
+    json: Json = False,
+    columns: Columns = None,
+    plugin: Plugins = None,
+) -> None:
     """Score a CSV of predictions, with the columns slot and beams."""
-    results = freshbeam.score(predictions, data, beams)
+    load_plugins(plugin)
+    results = freshbeam.score(predictions, data, beams, columns=columns)
     if json:
         printing.as_json({"results": results})
     else:
@@ -105,16 +128,19 @@ def cheapest(
     budget: Budgets = None,
     policy: Policy = None,
     json: Json = False,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Find the cheapest pairs of budget and probes that keep the loss tolerable."""
     load_plugins(plugin)
-    pairs = freshbeam.cheapest(model, data, loss, p95=p95, budget=budget, policy=policy)
+    pairs = freshbeam.cheapest(
+        model, data, loss, p95=p95, budget=budget, policy=policy, columns=columns
+    )
     if json:
         printing.as_json({"results": pairs})
     elif pairs:
-        columns = ("budget", "max_probes", "probes", "validation_loss_db", "test_loss_db")
-        printing.table(pairs, columns)
+        shown = ("budget", "max_probes", "probes", "validation_loss_db", "test_loss_db")
+        printing.table(pairs, shown)
     else:
         print(f"No budget with up to 8 probes keeps the validation slots within {loss:g} dB.")
 
@@ -127,12 +153,13 @@ def animate(
     out: Annotated[Path, Parameter(help="The GIF to write.")],
     number: Annotated[str | None, Parameter(name="--pass", help="Default: the last.")] = None,
     budget: str = "0.1",
-    policy: Policy = "accumulated",
+    policy: Policy = None,
     probes: Probes = 0,
     overwrite: Overwrite = False,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Render one pass: the observation in use, its age, the prediction and the powers."""
     load_plugins(plugin)
     options = {"number": number, "budget": budget, "policy": policy, "probes": probes}
-    print(freshbeam.animate(model, data, out, overwrite=overwrite, **options))  # type: ignore[arg-type]
+    print(freshbeam.animate(model, data, out, overwrite=overwrite, columns=columns, **options))  # type: ignore[arg-type]

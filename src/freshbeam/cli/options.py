@@ -10,6 +10,9 @@ import freshbeam
 Data = Annotated[Path, Parameter(help="A scenario folder, or its index CSV.")]
 ModelFile = Annotated[Path, Parameter(help="A file that train wrote.")]
 Plugins = Annotated[list[Path] | None, Parameter(help="A Python file with parts of your own.")]
+Columns = Annotated[
+    str | None, Parameter(help="Your columns' meanings, as beam=best_sector,time_ms=t.")
+]
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 Overwrite = Annotated[bool, Parameter(help="Replace the output if it exists.")]
 Beams = Annotated[int | None, Parameter(help="Keep this many of the beams, at even steps.")]

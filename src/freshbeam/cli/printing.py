@@ -1,8 +1,12 @@
 """Results as text for people, or JSON for programs."""
 
 import json
+import re
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import groupby
 from typing import Any
+
+from freshbeam.core.codebook import spell_ids
 
 HEADINGS = {
     "top1": "top-1",
@@ -62,12 +66,25 @@ def results(entries: list[dict[str, Any]], by_age: bool = False) -> None:
             table(entry["by_age"], ("age", "slots", *METRICS))
 
 
+def _columns(readings: dict[str, str]) -> list[str]:
+    """How the columns were read, with those of all the beams on one line."""
+    lines = []
+    read = [(name, how) for name, how in readings.items() if how != "ignored"]
+    for how, run in groupby(read, lambda each: re.sub(r"of beam \d+", "of each beam", each[1])):
+        names = [name for name, _ in run]
+        shown = f"{names[0]} to {names[-1]}" if len(names) > 3 else ", ".join(names)
+        lines.append(f"  {shown}: {how}")
+    return ["Columns:", *lines] if lines else []
+
+
 def summary(found: dict[str, Any]) -> None:
     sensors = ", ".join(f"{name} ({count} slots)" for name, count in found["observations"].items())
     split = ", ".join(f"{count} {part}" for part, count in found["split"].items())
     uncovered = found["uncovered"]
     lines = [
-        "{name}: {slots} slots, {passes} passes, {beams} beams".format_map(found),
+        "{name}: {slots} slots, {passes} passes, {beams} beams".format_map(found)
+        + f", {found['users']} users" * (found["users"] > 1),
+        f"Beam ids: {spell_ids(found['beam_ids']) or 'none'}",
         f"Sensors: {sensors or 'none'}",
         f"Labelled slots: {found['labelled']}, {'with' if found['powers'] else 'without'} powers",
         f"Slot length: {found['slot_seconds'] or 'unknown'}" + " s" * bool(found["slot_seconds"]),
@@ -82,7 +99,11 @@ def summary(found: dict[str, Any]) -> None:
         lines.append(
             f"Over 3 m from any training position: {uncovered['position_slots']} test slots"
         )
-    lines.append("Problems:" if found["problems"] else "No problems found.")
+    lines += _columns(found["columns"])
+    if found["ignored"]:
+        lines.append(f"Ignored: {', '.join(found['ignored'])}. --columns gives them a meaning.")
+    fine = "The columns that were read are sound." if found["ignored"] else "No problems found."
+    lines.append("Problems:" if found["problems"] else fine)
     for problem in found["problems"]:
         lines.append(f"  {problem['kind']}: {problem['count']}")
         lines += [f"    {example}" for example in problem["examples"]]

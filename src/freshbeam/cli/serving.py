@@ -9,6 +9,7 @@ from cyclopts import Parameter
 import freshbeam
 from freshbeam.cli.options import (
     Budgets,
+    Columns,
     ModelFile,
     Overwrite,
     Plugins,
@@ -46,6 +47,7 @@ def predict(
     seed: Seed = None,
     slot_seconds: Annotated[float | None, Parameter(help="Default: the model's.")] = None,
     threads: int = 1,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Name a beam in every slot: of a recording as CSV, or of a pipe as JSON lines."""
@@ -56,6 +58,8 @@ def predict(
     budgets = parse_budgets(1 if budget is None else budget)
     if data is None and len(budgets) > 1:
         raise UserError("A pipe runs under one budget. Give one, or give a recording.")
+    if data is None and columns:
+        raise UserError("--columns is for a recording. Give one, or leave it out.")
     predictors = [
         Predictor(
             model,
@@ -75,5 +79,5 @@ def predict(
     from freshbeam.evaluation.outcome import write_slots
     from freshbeam.evaluation.stream import stream
 
-    recording = freshbeam.load(data).matched(predictors[0].spec)
+    recording = freshbeam.load(data, columns=columns).matched(predictors[0].spec)
     write_slots(sys.stdout, recording, [stream(each, recording) for each in predictors])

@@ -11,6 +11,7 @@ from freshbeam.cli import printing
 from freshbeam.cli.options import (
     Beams,
     Budgets,
+    Columns,
     Data,
     Device,
     On,
@@ -58,6 +59,7 @@ def study(
     device: Device = None,
     plan: Annotated[bool, Parameter(help="Only count the fits and estimate the time.")] = False,
     report: Annotated[bool, Parameter(help="Only report the fits that are done.")] = False,
+    columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Compare variants over budgets and runs. The same command resumes it."""
@@ -73,6 +75,7 @@ def study(
         jobs=jobs,
         ray=ray,
         device=device,
+        columns=columns,
         only="plan" if plan else "report" if report else None,
         sensor=sensor,
         encoder=encoder,

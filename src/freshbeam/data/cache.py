@@ -16,7 +16,7 @@ from freshbeam.conventions import Array, IntArray
 from freshbeam.errors import Rejected
 from freshbeam.sensing.sensors import Sensor
 
-FORMAT = 1  # raise it when decoding changes
+FORMAT = 2  # raise it when decoding changes
 _NOTE = np.dtype([("stamp", "i8", 3), ("mark", "i8"), ("fault", "S64")])
 
 

@@ -1,5 +1,6 @@
 """A recording as one model sees it: prepared observations, and who may use which."""
 
+import zlib
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from freshbeam import files
-from freshbeam.conventions import Array, BoolArray, FloatArray, IntArray
+from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray
 from freshbeam.data import cache
 from freshbeam.data.recording import Recording
 from freshbeam.errors import Rejected, UserError
@@ -28,14 +29,14 @@ def _frame_paths(rows: Any) -> list[Path | None] | None:
 
 
 class Noisy:
-    """Observations with noise that depends on the row alone, added as they are read."""
+    """Observations with noise that depends on seed and row alone, added as they are read."""
 
-    def __init__(self, values: Array, spread: FloatArray, seed: int) -> None:
+    def __init__(self, values: Array, spread: FloatArray, seed: Sequence[int]) -> None:
         self.values, self.spread, self.seed = values, spread, seed
         self.shape = values.shape
 
     def __getitem__(self, rows: IntArray) -> Array:
-        draws = [np.random.default_rng([self.seed, row]) for row in rows.tolist()]
+        draws = [np.random.default_rng([*self.seed, row]) for row in rows.tolist()]
         noise = np.array([rng.standard_normal(self.shape[1:], np.float32) for rng in draws])
         noisy = self.values[rows] + noise * self.spread
         pixels = self.values.dtype == np.uint8
@@ -46,7 +47,7 @@ class Prepared:
     """One sensor's observations as network inputs, each made when it is first needed."""
 
     def __init__(self, recording: Recording, name: str, sensor: Sensor) -> None:
-        self.sensor = sensor
+        self.name, self.sensor = name, sensor
         self.usable = recording.present(name)  # so far as is known
         self.marks: list[int | None] = [None] * len(recording)
         self.faults: dict[int, str] = {}
@@ -71,10 +72,17 @@ class Prepared:
         self._pending[rows] = False
         return sensed & self.usable[: len(sensed)]
 
+    def usable_reports(self, reports: IntArray) -> IntArray:
+        """These rows, with `NONE` in place of those that yield no observation."""
+        wanted = np.zeros(len(self.usable), bool)
+        wanted[reports[reports != NONE]] = True
+        return np.where(self.delivered(wanted)[reports], reports, NONE)
+
     def disturb(self, level: float, seed: int) -> None:
         """Add white noise of `level` times the sensor's unit error to every observation."""
         self.delivered(np.ones(len(self.usable), bool))
-        self.values = Noisy(self.values, level * self.sensor.unit_error(), seed)  # type: ignore[assignment]
+        its_own = (seed, zlib.crc32(self.name.encode()))
+        self.values = Noisy(self.values, level * self.sensor.unit_error(), its_own)  # type: ignore[assignment]
 
     def _prepare(self, row: int) -> int | None:
         if self._cache is None:
@@ -108,6 +116,7 @@ class Inputs:
             for name, sensor in spec.sensors.items()
             if not absent_ok or name in recording.sensors
         }
+        self.captured = {name: recording.clock(spec.slot_seconds, name) for name in self.prepared}
 
     def under(self, budget: Budget, policy: str, seed: int, slots: int | None = None) -> Sensed:
         """Play a policy over the first `slots` slots."""
@@ -121,16 +130,18 @@ class Inputs:
         return self.given(np.column_stack([schedule.sensed_slots(p, count) for p in policies]))
 
     def given(self, sensed: BoolArray) -> Sensed:
-        remembered = []
+        remembered, captured = [], []
         for name, column in zip(self.spec.sensors, sensed.T, strict=True):
-            prepared = self.prepared.get(name)
-            delivered = prepared.delivered(column) if prepared else np.zeros_like(column)
-            marks = prepared.marks if prepared else []
+            delivered, marks = np.full(len(column), NONE), []
+            if prepared := self.prepared.get(name):
+                delivered = prepared.usable_reports(self.recording.taken_reports(name, column))
+                marks = prepared.marks
             history = self.spec.history()
             remembered.append(schedule.remembered_rows(history, delivered, self.new_pass, marks))
+            times = self.captured.get(name, self.clock)
+            captured.append(schedule.capture_times(times, remembered[-1]))
         rows = np.stack(remembered, 1)
-        now = self.clock[: len(rows), None, None]
-        age = ages(now, schedule.capture_times(self.clock, rows))
+        age = ages(self.clock[: len(rows), None, None], np.stack(captured, 1))
         return Sensed(sensed, rows, age, self.elapsed[: len(rows)])
 
 
@@ -138,10 +149,17 @@ def fingerprint(recording: Recording, sensors: Sequence[str]) -> str:
     """A digest of all the content that training on these sensors can depend on."""
     power = np.empty(0) if recording.power is None else recording.power
     arrays = [recording.labels, power, recording.new_pass, recording.ticks]
-    parts: list[Any] = [recording.slot_seconds, recording.codebook]
+    # What format 1 could not hold is added only where it occurs, so that its studies are found.
+    ids = recording.codebook.describe()["codebook"]
+    counted = isinstance(ids, int) and not recording.codebook_known
+    parts: list[Any] = [recording.slot_seconds, None if counted else ids]
     for name in sensors:
         recording.present(name)
-        rows = recording.observations[name]
+        rows, captured = recording.observations[name], recording.captured[name]
+        if (captured < recording.ticks).any():
+            arrays.append(captured)
+        boxes = recording.candidates.get(name, ())
+        arrays += [each for each in boxes if len(each) > 1]
         if isinstance(rows, np.ndarray) and rows.dtype.kind in "fu":
             arrays.append(rows)
         elif paths := _frame_paths(rows):

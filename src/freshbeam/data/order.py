@@ -5,31 +5,41 @@ import re
 import numpy as np
 
 from freshbeam.conventions import NONE, FloatArray, IntArray
-from freshbeam.data import layout
+from freshbeam.data.cells import holds_numbers
+from freshbeam.data.columns import LABELS, POWERS, TIMES
 from freshbeam.data.recording import Recording
 from freshbeam.data.stamps import DAY, across_midnight, time_of_day
 from freshbeam.data.table import Table
 from freshbeam.sensing.sensors import SENSORS
 
+_FILE_NUMBER = re.compile(r"(?<![A-Za-z\d])\d{1,18}")  # not the 1 of "BS1"
 _NAMED_TIME = re.compile(r"_(\d\d_\d\d_\d\d)\.\w+$")  # image_BS1_259_03_20_31.jpg
 
 
 def file_numbers(table: Table) -> IntArray | None:
     """The running number in each row's file name, if some column has a different one per row."""
-    for name in (*layout.POWER_FILES, *(c for s in SENSORS.values() for c in s.columns)):
-        if column := table.find(name):
-            names = (re.split(r"[/\\]", cell)[-1] for cell in table.columns[column])
-            # The lookbehind skips the 1 of "BS1".
-            found = [re.search(r"(?<![A-Za-z\d])\d{1,18}", name) for name in names]
+    sensors = [name for sensor in SENSORS for name in (sensor, *SENSORS[sensor].columns)]
+    for name in (*POWERS, *sensors):
+        if (column := table.find(name)) and not holds_numbers(table, column):
+            names = (cell.replace("\\", "/").rpartition("/")[2] for cell in table.columns[column])
+            found = map(_FILE_NUMBER.search, names)
             numbers = [int(match[0]) for match in found if match]
             if len(set(numbers)) == len(table):
                 return np.array(numbers)
     return None
 
 
+def index_numbers(table: Table) -> IntArray | None:
+    """The column `index`, if it has a different number in each row."""
+    column = table.find("index")
+    counts = table.numbers(column) if column else np.empty(0)
+    whole = len(np.unique(counts[counts % 1 == 0])) == len(table)
+    return counts.astype(int) if whole else None
+
+
 def deepsense_stamps(table: Table) -> FloatArray | None:
     """Each row's time of day, NaN where unreadable; None if most are."""
-    column = table.find(*layout.TIMES)
+    column = table.find(*TIMES)
     seconds = np.array(
         [time_of_day(cell) for cell in table.columns[column]] if column else [np.nan]
     )
@@ -44,18 +54,13 @@ def frame_stamps(table: Table) -> FloatArray | None:
     return None if np.isnan(seconds).any() else seconds
 
 
-def deepsense_order(table: Table) -> IntArray:
+def numbered_order(table: Table) -> IntArray:
     """The rows in time order: by file number or `index`, whichever the stamps bear out."""
-    orders = []
-    if (numbers := file_numbers(table)) is not None:
-        orders.append(np.argsort(numbers))
-    if index := table.find("index"):
-        counts = table.numbers(index)
-        if len(np.unique(counts[~np.isnan(counts)])) == len(table):
-            orders.append(np.argsort(counts))
+    numberings = (file_numbers(table), index_numbers(table))
+    orders = [np.argsort(numbers) for numbers in numberings if numbers is not None]
     stamps = deepsense_stamps(table)
     if stamps is None:
-        label = table.find(*layout.LABELS)
+        label = table.find(*LABELS)
         beams = table.numbers(label) if label else np.full(len(table), np.nan)
         sound = (order for order in orders if not _scattered(beams[order, None]))
         return next(sound, orders[0] if orders else np.arange(len(table)))
@@ -69,7 +74,7 @@ def deepsense_order(table: Table) -> IntArray:
     return np.argsort(across_midnight(stamps), kind="stable")
 
 
-def running_seconds(stamps: FloatArray) -> FloatArray:
+def since_first(stamps: FloatArray) -> FloatArray:
     """Times of day in recording order, as seconds since the first. Unreadable ones are filled."""
     rows = np.flatnonzero(~np.isnan(stamps))
     steps = np.diff(stamps[rows]) % DAY

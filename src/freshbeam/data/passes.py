@@ -12,24 +12,34 @@ BREAK_SLOTS = 20
 JUMP = 4.0  # times the steps around it
 
 
+def break_seconds(step: float) -> float:
+    """The longest gap within a pass, for slots of `step` seconds."""
+    return max(BREAK_SECONDS, BREAK_SLOTS * step)
+
+
 def infer_passes(
-    slots: int, seconds: FloatArray | None, observations: dict[str, Any]
+    slots: int,
+    seconds: FloatArray | None,
+    observations: dict[str, Any],
+    new_user: BoolArray | None = None,
 ) -> tuple[IntArray, str]:
     """Each slot's pass, counted from 1, and the evidence for it."""
-    if seconds is not None and slots > 1:
+    starts = np.arange(slots) == 0 if new_user is None else new_user
+    if seconds is not None and not starts.all():
         steps = np.diff(seconds)
-        breaks = steps > max(BREAK_SECONDS, BREAK_SLOTS * float(np.median(steps)))
-        return np.cumsum(np.r_[True, breaks]), "gaps in time"
+        breaks = steps > break_seconds(float(np.median(steps[~starts[1:]])))
+        return np.cumsum(starts | np.r_[True, breaks]), "gaps in time"
     for sensor in ("gps", "position", "box"):
         if sensor in observations:
-            return np.cumsum(_jumps(observations[sensor][:, :2])), f"jumps in {sensor}"
-    return np.ones(slots, dtype=int), "nothing: there are no times or positions"
+            return np.cumsum(starts | _jumps(observations[sensor][:, :2])), f"jumps in {sensor}"
+    return np.cumsum(starts), "nothing: there are no times or positions"
 
 
 def _jumps(positions: FloatArray) -> BoolArray:
     """Where the position leaps and stays away, as one bad fix does not."""
     starts = np.arange(len(positions)) == 0
     rows = np.flatnonzero(~np.isnan(positions[:, 0]))
+    rows = rows[np.r_[True, np.diff(positions[rows], axis=0).any(1)][: len(rows)]]  # not held ones
     if len(rows) < 3:
         return starts
     steps = np.diff(positions[rows], axis=0)

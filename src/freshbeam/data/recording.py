@@ -1,42 +1,56 @@
 """The one in-memory form of a recording."""
 
-from collections.abc import Sequence
+import re
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 
-from freshbeam import limits
-from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray, to_number
-from freshbeam.data import checks
-from freshbeam.data.checks import Problems
-from freshbeam.data.passes import infer_passes
+from freshbeam import files, limits
+from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray, PathLike
+from freshbeam.core.codebook import Codebook
+from freshbeam.data import arrays, clock, powers
+from freshbeam.data.arrays import by_row, changes, take
+from freshbeam.data.labels import label
+from freshbeam.data.problems import Problems
 from freshbeam.errors import UserError, unknown
 from freshbeam.sensing.budget import Budget
-from freshbeam.sensing.sensors import SENSORS, Camera
+from freshbeam.sensing.held import usual_period
+from freshbeam.sensing.sensors import SENSORS, Camera, Gps
 from freshbeam.sensing.spec import Spec
 
 PARTS = ("train", "validation", "test")
-SCENARIO_9 = {5964: (3000, 1000)}  # the paper's own split of its recording
+SCENARIO_9_SLOTS = 5964
+SCENARIO_9_PASSES = "f48db0ca734dd21efc8a0231"  # a digest of the rows at which they begin
+PAPER_SPLIT = (3000, 1000)
 
 
 @dataclass
 class Recording:
-    """Slots in time order. Make one with `freshbeam.load` or `Recording.from_arrays`."""
+    """Slots, pass by pass. Make one with `freshbeam.load` or `Recording.from_arrays`."""
 
     name: str
-    labels: IntArray  # each slot's strongest beam, counted from 0; NONE if unknown
-    power: FloatArray | None  # (slots, beams), linear; a row of NaN where unusable
-    beams: int  # 0 without labels
-    codebook: int | None  # the array's beams, before any were left out; None if unknown
+    labels: IntArray  # the index of each slot's strongest beam; NONE outside sweeps
+    power: FloatArray | None  # (slots, beams), linear; NaN wherever nothing was measured
+    codebook: Codebook  # empty without powers or labels
+    codebook_known: bool  # or it only spans the labels, and the radio may have more beams
     passes: Array  # each slot's pass
-    # Per sensor: (slots, numbers) with NaN where missing; for a camera, a path or array per slot.
+    # Per sensor: (slots, numbers), or for a camera a path or array per slot. NaN or None stands
+    # where nothing new came, and where what came is unusable; `captured` tells the two apart.
     observations: dict[str, Any]
-    ticks: FloatArray  # each slot's time, in slots
+    captured: dict[str, FloatArray]  # per sensor, each report's time in `ticks`; NaN without one
+    ticks: FloatArray  # each slot's time, in slots; always rising
     slot_seconds: float | None = None
     timed: bool = False  # `ticks` come from time stamps, so that gaps count toward age
+    seconds: FloatArray | None = None  # each slot's time on the clock that all users share
+    users: Array | None = None  # each slot's user, if the log names them
+    # For boxes: all that may be the user's in each slot, (k, 4), the most confident first.
+    candidates: dict[str, list[FloatArray]] = field(default_factory=dict)
     disorder: str | None = None  # why the order of time is unknown, if it is
-    columns: dict[str, list[str]] = field(default_factory=dict)  # the whole index, as text
+    columns: dict[str, list[Any]] = field(default_factory=dict)  # the index's text, slot by slot
+    readings: dict[str, str | None] = field(default_factory=dict)  # of each column; None: ignored
+    sources: list[PathLike] = field(default_factory=list)  # the files that it was read from
     problems: Problems = field(default_factory=Problems)
 
     @classmethod
@@ -44,45 +58,67 @@ class Recording:
         cls,
         *,
         power: Any = None,
+        power_db: Any = None,
         beam: Any = None,
         beams: int | None = None,
+        beam_ids: Sequence[int] | None = None,
         time: Any = None,
+        captured: Mapping[str, Any] | None = None,
         slot_seconds: float | None = None,
         passes: Any = None,
+        users: Any = None,
         name: str = "recording",
+        columns: Mapping[str, list[Any]] | None = None,
         problems: Problems | None = None,
         **observations: Any,
     ) -> "Recording":
-        """A recording from one row per slot, in time order.
+        """A recording from one row per slot.
 
-        `power` is linear, (slots, beams). `beam` is the strongest beam, counted from 1, out of
-        `beams`. `time` is in seconds; gaps in it count toward age. Observations go by sensor:
-        `camera=` paths or RGB arrays, `gps=` latitude and longitude, `box=`. None or NaN marks
-        what is missing.
+        `power` is linear and `power_db` in dB, (slots, beams), with NaN where unmeasured;
+        `beam_ids` are the radio's ids of those beams, by default from 1. Without sweeps, `beam`
+        is the strongest beam's id, out of `beams` or `beam_ids`. `time` is in seconds, and gaps
+        in it count toward age. Observations go by sensor: `camera=` paths or RGB arrays, `gps=`
+        latitude, longitude and perhaps height, `box=` a box or several. None or NaN is nothing
+        new, and `captured={"gps": seconds}` dates observations that are older than their slots.
+        Rows are put in time order, pass by pass, so those of several `users` may be interleaved.
         """
+        if power is not None and power_db is not None:
+            raise UserError("Give either power or power_db.")
         problems = Problems() if problems is None else problems
-        given = {"power": power, "beam": beam, "time": time, "passes": passes, **observations}
-        slots = checks.count_slots({key: rows for key, rows in given.items() if rows is not None})
-        seen = {
-            sensor: checks.usable_observations(sensor, rows, problems)
-            for sensor, rows in observations.items()
-            if rows is not None
-        }
-        seen = {sensor: seen[sensor] for sensor in SENSORS if seen.get(sensor) is not None}
-        power = None if power is None else checks.usable_power(power, problems)
-        codebook = beams if power is None else power.shape[1]
-        labels = checks.slot_labels(slots, power, beam, codebook, problems)
-        beams = codebook or to_number(int(labels.max()))
-        if beams > limits.BEAMS:
-            raise UserError(f"{name} has {beams:,} beams; the limit is {limits.BEAMS:,}.")
-        seconds = None if time is None else np.asarray(time, dtype=float)
-        ticks, slot_seconds = checks.slot_times(slots, seconds, slot_seconds)
+        levels, beam = by_row(power if power_db is None else power_db), by_row(beam)
+        seen = {sensor: by_row(rows) for sensor, rows in observations.items() if rows is not None}
+        given = {"power": levels, "beam": beam, "time": time, "passes": passes, "users": users}
+        times = {f"captured {sensor}": rows for sensor, rows in (captured or {}).items()}
+        slots = arrays.count_slots(given | seen | times)
+        passes, users = (None if names is None else np.ravel(names) for names in (passes, users))
+        order, seconds = arrays.arrange(slots, time, passes, users)
+        lags = arrays.capture_lags(time, captured or {})
+        levels, beam, passes, users = (take(rows, order) for rows in (levels, beam, passes, users))
+        seen = {sensor: take(rows, order) for sensor, rows in seen.items()}
+        new_user = changes(users, slots)
+        ticks, slot_seconds = clock.slot_ticks(slots, seconds, new_user, slot_seconds)
         if passes is None:
-            passes, evidence = infer_passes(slots, seconds, seen)
-            problems["passes not given"].append(f"{passes[-1]} inferred from {evidence}")
-        recording = cls(name, labels, power, beams, codebook, np.asarray(passes), seen, ticks)
-        timed = seconds is not None
-        return replace(recording, slot_seconds=slot_seconds, timed=timed, problems=problems)
+            passes = arrays.inferred_passes(seconds, seen, new_user, problems)
+        lags = {sensor: lag[order] / (slot_seconds or 1) for sensor, lag in lags.items()}
+        new_pass, timed = changes(passes, slots) | new_user, seconds is not None
+        reports = arrays.sensor_reports(seen, ticks, lags, new_pass, timed, problems)
+        if levels is not None:
+            levels = powers.linear_powers(levels, power_db is not None, problems)
+        return cls(
+            name,
+            *label(slots, levels, beam, beams, beam_ids, problems),
+            passes=passes,
+            observations={sensor: each.values for sensor, each in reports.items()},
+            captured={sensor: each.captured for sensor, each in reports.items()},
+            candidates={s: each.candidates for s, each in reports.items() if each.candidates},
+            ticks=ticks,
+            slot_seconds=slot_seconds,
+            timed=timed,
+            seconds=seconds,
+            users=users,
+            columns={column: take(cells, order) for column, cells in (columns or {}).items()},
+            problems=problems,
+        )
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -91,43 +127,84 @@ class Recording:
         return f"<Recording {self.name}: {len(self)} slots, {self.beams} beams, {self.sensors}>"
 
     @property
+    def beams(self) -> int:
+        return len(self.codebook)
+
+    @property
     def sensors(self) -> list[str]:
         return list(self.observations)
+
+    @property
+    def ignored(self) -> list[str]:
+        """The columns that have no meaning here."""
+        return [column for column, reading in self.readings.items() if reading is None]
+
+    def explain(self, *subjects: str) -> str:
+        """Sentences on why these sensors, or the powers, may be lacking."""
+        why = self.problems.causes(*subjects)
+        if self.ignored and not why:
+            why = (
+                f" The columns {', '.join(self.ignored[:8])} were ignored: give their meanings "
+                "with columns (--columns)."
+            )
+        return why
 
     def present(self, sensor: str) -> BoolArray:
         """The slots that have an observation, short of decoding it."""
         if sensor not in self.observations:
             SENSORS[sensor]  # raises for a misspelt name
-            raise UserError(
-                f"{self.name} has no {sensor} data; it has {', '.join(self.sensors) or 'none'}. "
-                "Download the missing files or use another sensor; `freshbeam inspect` tells more."
-            )
+            others = f" It has {', '.join(self.sensors)}." if self.sensors else ""
+            raise UserError(f"{self.name} has no {sensor} data.{self.explain(sensor)}{others}")
         rows = self.observations[sensor]
         if issubclass(SENSORS[sensor], Camera):
             return np.array([row is not None for row in rows])
         return ~np.isnan(rows[:, 0])
 
+    def newest_reports(self, sensor: str) -> IntArray:
+        """For each slot, the row of the sensor's newest report by then in this pass, or `NONE`.
+
+        A report may be a miss: its row then has no observation, or one that is rejected.
+        """
+        rows = np.where(np.isnan(self.captured[sensor]), NONE, np.arange(len(self)))
+        newest = np.maximum.accumulate(rows)
+        return np.where(newest < self.pass_start, NONE, newest)
+
+    def taken_reports(self, sensor: str, sensed: BoolArray) -> IntArray:
+        """The row that each of the first slots takes: if `sensed`, the newest not taken before."""
+        asked = np.where(sensed, self.newest_reports(sensor)[: len(sensed)], NONE)
+        return np.where(asked > np.r_[NONE, np.maximum.accumulate(asked)[:-1]], asked, NONE)
+
+    def period(self, sensor: str) -> float:
+        """The usual time between a receiver's new fixes, in `ticks`, for `HeldFixes`."""
+        return usual_period(self.observations[sensor], self.captured[sensor], self.new_pass)
+
     @property
     def default_sensor(self) -> str:
-        """The first sensor that covers half the slots, or else the one that covers most."""
+        """The first sensor that serves half the slots, or else the one that serves most."""
         if not self.sensors:
-            raise UserError(f"{self.name} has no sensor's files. See `freshbeam inspect`.")
-        return max(self.sensors, key=lambda sensor: min(float(self.present(sensor).mean()), 0.5))
+            raise UserError(f"{self.name} has no sensor's data.{self.explain(*SENSORS)}")
+
+        def served(sensor: str) -> float:
+            newest = self.newest_reports(sensor)
+            return min(float((self.present(sensor)[newest] & (newest != NONE)).mean()), 0.5)
+
+        return max(self.sensors, key=served)
 
     @property
     def new_pass(self) -> BoolArray:
-        return np.r_[True, self.passes[1:] != self.passes[:-1]]
+        return changes(self.passes, len(self)) | changes(self.users, len(self))
 
     @property
     def pass_start(self) -> IntArray:
         """For each slot, the row at which its pass began."""
         return np.maximum.accumulate(np.where(self.new_pass, np.arange(len(self)), 0))
 
-    def clock(self, slot_seconds: float | None) -> FloatArray:
-        """Each slot's time, in the slots of a model whose slot is so long."""
+    def clock(self, slot_seconds: float | None, sensor: str | None = None) -> FloatArray:
+        """Each slot's time, or its `sensor`'s capture time, in slots of this length."""
+        ticks = self.ticks if sensor is None else self.captured[sensor]
         if self.timed and slot_seconds and self.slot_seconds:
-            return self.ticks * (self.slot_seconds / slot_seconds)
-        return self.ticks
+            return ticks * (self.slot_seconds / slot_seconds)
+        return ticks
 
     def require_order(self) -> None:
         if self.disorder:
@@ -136,8 +213,8 @@ class Recording:
     def require_labels(self) -> None:
         if (self.labels == NONE).all():
             raise UserError(
-                f"{self.name} has neither powers nor beam labels, so it cannot be trained on or "
-                "scored. `freshbeam predict` works on it."
+                f"{self.name} has neither sweeps of powers nor beam labels, so it cannot be "
+                f"trained on or scored.{self.explain('power')} `freshbeam predict` works on it."
             )
 
     def with_beams(self, beams: int | None) -> "Recording":
@@ -145,42 +222,68 @@ class Recording:
         if beams is None or beams == self.beams:
             return self
         if not 2 <= beams <= limits.BEAMS:
-            raise UserError(f"--beams {beams} is out of range. Give 2 to {limits.BEAMS:,}.")
-        if (self.labels == NONE).all() or (self.codebook is None and beams > self.beams):
-            return replace(self, beams=beams)
+            raise UserError(f"beams (--beams) is {beams}. Give 2 to {limits.BEAMS:,}.")
+        if not self.codebook_known and beams > self.beams:
+            first = min(self.codebook.all_ids, default=1)
+            return replace(self, codebook=Codebook.counted(beams, first))
         if self.power is None:
             raise UserError(
                 f"{self.name} has labels for {self.beams} beams and no powers, so the strongest "
                 f"of {beams} is unknown. Use all its beams, or download the power files."
             )
-        if self.beams % beams:
-            raise UserError(
-                f"{self.name} has {self.beams} beams, which {beams} does not divide. "
-                f"Give --beams a divisor of {self.beams}."
-            )
+        codebook = self.codebook.keep(beams)
         power = self.power[:, :: self.beams // beams]
-        return replace(self, beams=beams, power=power, labels=checks.strongest(power))
+        labels = powers.strongest(power, (self.labels != NONE) | powers.sweeps(power))
+        return replace(self, codebook=codebook, power=power, labels=labels)
+
+    def on_codebook(self, codebook: Codebook, whose: str = "The model is for") -> "Recording":
+        """The recording on these beams, matched by id. Refuses other ids."""
+        named = self.codebook.ids[np.unique(self.labels[self.labels != NONE])]
+        if not self.codebook_known and np.isin(named, codebook.all_ids).all():
+            if not len(named):
+                return replace(self, codebook=codebook)
+            places = np.searchsorted(codebook.all_ids, self.codebook.ids[self.labels])
+            labels = np.where(self.labels == NONE, NONE, places)
+            whole = replace(self, labels=labels, codebook=codebook.whole, codebook_known=True)
+            return whole.with_beams(len(codebook))
+        if np.array_equal(self.codebook.ids, codebook.ids):
+            return replace(self, codebook=codebook)
+        if self.codebook.whole == codebook.whole and self.beams % len(codebook) == 0:
+            return self.with_beams(len(codebook))
+        raise UserError(
+            f"{whose} a codebook of {codebook.whole}, but {self.name} has {self.codebook}. Beams "
+            "are matched by id: train a model on that codebook, or give the log the same ids."
+        )
 
     def matched(self, spec: Spec) -> "Recording":
         """The recording on a model's beams; refuses another codebook, or none of its sensors."""
-        codebook = self.codebook or max(self.beams, spec.codebook)
-        if self.beams and codebook != spec.codebook:
-            raise UserError(
-                f"The model is for a codebook of {spec.codebook} beams, but {self.name} has "
-                f"{codebook}. Train a model on a recording with that codebook."
-            )
+        recording = self.on_codebook(spec.codebook)
         if spec.window > 1 and not spec.within_pass:  # it would use the rows before
             self.require_order()
         if not set(spec.sensors) & set(self.sensors):
             self.present(next(iter(spec.sensors)))
-        whole = self.with_beams(codebook) if self.beams and self.codebook is None else self
-        return whole.with_beams(spec.beams)
+        for name, sensor in spec.sensors.items():
+            fixes = self.observations.get(name)
+            if isinstance(sensor, Gps) and fixes is not None and sensor.finds_swapped(fixes):
+                raise UserError(
+                    f"Latitude and longitude are swapped in {self.name}: only the other way round "
+                    "do they lie at the model's site. Give columns (--columns lat=lon,lon=lat)."
+                )
+        return recording
 
     def check_playable(self, budgets: Sequence[Budget], probing: bool) -> None:
         if probing or any(budget.shared != 1 for budget in budgets):
             self.require_order()
         if probing and self.power is None:
-            raise UserError(f"{self.name} has no powers to probe. Leave out --probes.")
+            raise UserError(f"{self.name} has no powers to probe. Leave out probes (--probes).")
+
+    @property
+    def is_scenario_9(self) -> bool:
+        """Whether this is the paper's whole recording, by its passes or its index's name."""
+        if len(self) != SCENARIO_9_SLOTS:
+            return False
+        passes = files.digest(np.flatnonzero(self.new_pass).tolist())
+        return passes == SCENARIO_9_PASSES or bool(re.fullmatch(r"(?i)scenario9(_dev)?", self.name))
 
     def rows(self, part: str, split: Sequence[int] | None = None) -> IntArray:
         """The rows of "train", "validation", "test" or "all"; `split` counts the first two."""
@@ -190,7 +293,8 @@ class Recording:
         if part not in PARTS:
             raise unknown("part of a recording", part, (*PARTS, "all"))
         half = round(0.5 * slots)
-        train, validation = split or SCENARIO_9.get(slots) or (half, round(0.65 * slots) - half)
+        usual = PAPER_SPLIT if self.is_scenario_9 else (half, round(0.65 * slots) - half)
+        train, validation = split or usual
         if min(train, validation, slots - train - validation) < (1 if split else 3):
             raise UserError(
                 f"{self.name} has {slots} slots: too short to split into {train} for training, "

@@ -2,12 +2,13 @@
 
 import re
 import warnings
-from datetime import datetime, timezone
+from datetime import datetime, timedelta, timezone
 
 import numpy as np
 
 from freshbeam.conventions import FloatArray
-from freshbeam.data.table import Table, key
+from freshbeam.data.columns import DATES, PER_SECOND
+from freshbeam.data.table import Table
 
 DAY = 86_400.0
 
@@ -40,32 +41,70 @@ def across_midnight(seconds: FloatArray) -> FloatArray:
     return (seconds - start) % DAY
 
 
-def read_times(table: Table, name: str) -> FloatArray:
-    """A user's own time column: numbers, times of day, or dates with times."""
+def time_unit(meaning: str) -> str | None:
+    """The unit that a time column's name ends in."""
+    units = [unit for unit in PER_SECOND if meaning.endswith(unit)]
+    return max(units, key=len, default=None)
+
+
+def is_number(cell: str) -> bool:
+    return bool(re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", cell))
+
+
+def read_times(table: Table, name: str, unit: str | None) -> FloatArray:
+    """A user's own time column, in seconds: numbers, times of day, or dates with times."""
     cells = table.columns[name]
     if not all(cells):
         raise table.error(name, cells.index(""), "is empty. Every row needs a time.")
-    if not np.isnan(time_of_day(cells[0])):
-        seconds = across_midnight(np.array([time_of_day(cell) for cell in cells]))
-    elif re.fullmatch(r"[-+]?\d*[.,]?\d+([eE][-+]?\d+)?", cells[0]):
-        seconds = table.numbers(name)
-        if 36_000 < seconds[0] < 73_000 and 0 < np.ptp(seconds) < 1e-4 * len(seconds):
-            complaint = "may be a spreadsheet's count of days. Save the column as date and time."
-            raise table.error(name, 0, complaint)
-        # No clock in seconds reaches 1e11: these are milli-, micro- or nanoseconds since 1970.
-        thousands = int(np.searchsorted([1e11, 1e14, 1e17], seconds[0]))
-        seconds = (seconds - seconds[0]) / 1000 ** (thousands or key(name).endswith("ms"))
+    if is_number(cells[0]):
+        seconds, unit = _counted(table, name, unit)
+        table.readings[name] = f"time, in {unit}"
+    elif np.isnan(time_of_day(cells[0])):
+        seconds = _dates(table, name, cells)
+        table.readings[name] = "date and time"
     else:
-        seconds = _dates(table, name)
+        seconds = np.array([time_of_day(cell) for cell in cells])
+        table.readings[name] = "time of day"
+        date = table.find(*DATES)
+        if date and np.isfinite(seconds).all():
+            seconds = _with_dates(table, date, seconds)
+        else:
+            seconds = across_midnight(seconds)
     if not np.isfinite(seconds).all():
         row = int(np.isfinite(seconds).argmin())
         raise table.error(name, row, "is not a time. Write seconds, or 2027-01-31 12:00:00.1.")
     return seconds
 
 
-def _dates(table: Table, name: str) -> FloatArray:
-    """Only intervals matter, so day-first and month-first need to be told apart only by them."""
+def _counted(table: Table, name: str, unit: str | None) -> tuple[FloatArray, str]:
+    counts = table.numbers(name)
+    if not unit and 36_000 < counts[0] < 73_000 and 0 < np.ptp(counts) < 1e-4 * len(counts):
+        complaint = "may be a spreadsheet's count of days. Save the column as date and time."
+        raise table.error(name, 0, complaint)
+    if unit in (None, "s", "sec"):
+        # No clock in seconds reaches 1e11: these are milli-, micro- or nanoseconds since 1970.
+        unit = ("s", "ms", "us", "ns")[int(np.searchsorted([1e11, 1e14, 1e17], counts[0]))]
+    return counts / PER_SECOND[str(unit)], str(unit)
+
+
+def _with_dates(table: Table, name: str, seconds: FloatArray) -> FloatArray:
+    """Times of day, on the days of a column of dates. An empty cell continues the day above."""
     cells = table.columns[name]
+    filled = np.maximum.accumulate([row if cell else 0 for row, cell in enumerate(cells)])
+    days = [cells[row] for row in filled]
+    moments = [
+        f"{day} {datetime.min + timedelta(seconds=second):%H:%M:%S.%f}"
+        for day, second in zip(days, seconds.tolist(), strict=True)
+    ]
+    table.readings[name] = "date"
+    seconds = _dates(table, name, moments) if days[0] else np.full(len(days), np.nan)
+    if np.isnan(seconds).any():
+        raise table.error(name, int(np.isnan(seconds).argmax()), "is no date, such as 2027-01-31.")
+    return seconds
+
+
+def _dates(table: Table, name: str, cells: list[str]) -> FloatArray:
+    """Only intervals matter, so day-first and month-first need to be told apart only by them."""
     try:
         return np.array([_seconds(datetime.fromisoformat(cell)) for cell in cells])
     except ValueError:

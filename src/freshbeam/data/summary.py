@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from freshbeam.conventions import NONE, IntArray, PathLike, to_number
-from freshbeam.data.checks import Problems
+from freshbeam.conventions import NONE, IntArray, PathLike
+from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Prepared
+from freshbeam.data.problems import Problems
 from freshbeam.data.reader import load
 from freshbeam.data.recording import PARTS, Recording
 from freshbeam.errors import UserError
@@ -25,9 +26,11 @@ def inspect(
     beams: int | None = None,
     split: Any = None,
     plot: PathLike | None = None,
+    overwrite: bool = False,
+    columns: Columns = None,
 ) -> dict[str, Any]:
     """Count a recording's slots, sensors and problems. `plot` names a picture of it to write."""
-    recording = load(data).with_beams(beams)
+    recording = load(data, columns=columns).with_beams(beams)
     problems, split = deepcopy(recording.problems), parse_split(split)
     usable = {name: _usable(recording, name, problems) for name in recording.sensors}
     parts: dict[str, IntArray] = {}
@@ -38,12 +41,14 @@ def inspect(
     if plot is not None:
         from freshbeam.data.drawing import draw
 
-        draw(recording, parts, plot)
+        draw(recording, parts, plot, overwrite)
     return {
         "name": recording.name,
         "slots": len(recording),
         "passes": int(recording.new_pass.sum()),
+        "users": 1 if recording.users is None else len(set(recording.users.tolist())),
         "beams": recording.beams,
+        "beam_ids": recording.codebook.ids.tolist(),
         "sensors": [name for name in usable if usable[name]],
         "observations": usable,
         "labelled": int((recording.labels != NONE).sum()),
@@ -51,6 +56,8 @@ def inspect(
         "slot_seconds": recording.slot_seconds,
         "split": {part: len(rows) for part, rows in parts.items()},
         "uncovered": _uncovered(recording, parts["train"], parts["test"]) if parts else {},
+        "columns": {name: how or "ignored" for name, how in recording.readings.items()},
+        "ignored": recording.ignored,
         "problems": problems.summary(),
     }
 
@@ -59,6 +66,8 @@ def _usable(recording: Recording, name: str, problems: Problems) -> int:
     rows = recording.observations[name]
     if issubclass(SENSORS[name], Camera):
         sensor: Any = Camera(size=CHECK_SIZE, coarse=True)
+    elif not recording.present(name).any():  # boxes, of which none is known to be the user's
+        return sum(len(boxes) > 0 for boxes in recording.candidates[name])
     else:
         sensor = SENSORS[name].fit([rows[recording.present(name)]])
     prepared = Prepared(recording, name, sensor)
@@ -76,7 +85,10 @@ def _uncovered(recording: Recording, train: IntArray, test: IntArray) -> dict[st
     """The test slots' beams and positions that training never meets."""
     labels = recording.labels[test]
     unseen = labels[~np.isin(labels, recording.labels[train]) & (labels != NONE)]
-    found = {"beams": to_number(np.unique(unseen)).tolist(), "beam_slots": len(unseen)}
+    found = {
+        "beams": recording.codebook.numbers[np.unique(unseen)].tolist(),
+        "beam_slots": len(unseen),
+    }
     if "gps" in recording.sensors:
         from scipy.spatial import KDTree
 

@@ -11,9 +11,12 @@ from PIL import Image
 
 from freshbeam import files, progress
 from freshbeam.conventions import NONE, Array, PathLike, to_number
+from freshbeam.data.columns import Columns
+from freshbeam.data.drawing import name_beams
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.errors import Rejected, UserError
+from freshbeam.evaluation.metrics import power_loss_db
 from freshbeam.evaluation.outcome import Outcome
 from freshbeam.evaluation.replay import Conditions, replay
 from freshbeam.models.model import Model
@@ -30,22 +33,25 @@ def animate(
     *,
     number: str | int | None = None,
     budget: Any = 0.1,
-    policy: str = "accumulated",
+    policy: str | None = None,
     probes: int = 0,
     overwrite: bool = False,
+    columns: Columns = None,
 ) -> Path:
     """Write a GIF of the pass with this `number`; by default, of the last."""
     if Path(out).suffix.lower() != ".gif":
         raise UserError(f"{out} does not end in .gif. The animation is a GIF.")
-    files.check_free(out, overwrite)
     model = Model.load(model)
-    recording = load(data).matched(model.spec)
+    recording = load(data, columns=columns).matched(model.spec)
+    files.check_output(out, overwrite, [model, recording])
     names = recording.passes.astype(str)
     rows = np.flatnonzero(names == str(names[-1] if number is None else number))[:LONGEST]
     if not len(rows):
         raise UserError(f"There is no pass {number}. They run from {names[0]} to {names[-1]}.")
-    rows = rows[rows - rows[0] == np.arange(len(rows))]
-    how = Conditions(policy, probes, seed=model.settings.seed)
+    rows = rows[recording.pass_start[rows] == rows[0]]
+    how = Conditions(
+        policy or model.settings.policy or "accumulated", probes, seed=model.settings.seed
+    )
     (outcome,) = replay(model, recording, [Budget.parse(budget)], how, rows)
     scene = _Scene(recording, outcome, model.settings.sensors[0], model.spec.slot_seconds)
     pictures = []
@@ -65,6 +71,7 @@ class _Scene:
     def __init__(self, recording: Recording, outcome: Outcome, sensor: str, slot: float | None):
         self.recording, self.outcome = recording, outcome
         self.clock = recording.clock(slot)
+        self.captured = recording.clock(slot, sensor if sensor in recording.sensors else None)
         self.seen = recording.observations.get(sensor, np.full((len(recording), 2), np.nan))
         self.figure = Figure(figsize=(8.4, 2.9), dpi=90)
         self.canvas = FigureCanvasAgg(self.figure)
@@ -77,9 +84,10 @@ class _Scene:
             self.seen = self.seen[:, 1::-1] if sensor == "gps" else self.seen[:, :2]
             self.view.plot(*self.seen[outcome.rows].T, ".", color="0.75")
             (self.fix,) = self.view.plot([], [], "o", color="C0", markersize=10)
-        beams = to_number(np.arange(recording.beams))
+        beams = np.arange(recording.beams)
         self.chart = self.figure.add_axes((0.56, 0.17, 0.42, 0.7), xlabel="beam", ylim=(0, 1.35))
-        self.chart.set(yticks=[0, 0.5, 1], xlim=(0, recording.beams + 1))
+        self.chart.set(yticks=[0, 0.5, 1], xlim=(-1, recording.beams))
+        name_beams(self.chart.xaxis, recording.codebook)
         self.bars = self.chart.bar(beams, 0, color="C0", label="probability")
         (self.power,) = self.chart.plot(
             beams, beams * np.nan, "k-", lw=1, label="power / strongest"
@@ -93,17 +101,19 @@ class _Scene:
         age, served = outcome.age[slot], outcome.served[slot]
         self.view.set_title("nothing sensed yet" if age == NONE else f"in use: age {age:.0f}")
         if age != NONE:
-            self._show(self.seen[np.abs(self.clock - (self.clock[row] - age)).argmin()])
+            self._show(self.seen[np.nanargmin(np.abs(self.captured - (self.clock[row] - age)))])
         for bar, chance in zip(self.bars, outcome.probabilities[slot], strict=True):
             bar.set_height(chance)
-        self.served.set_data([to_number(served)], [1.08])
-        title = f"slot {to_number(row)}: beam {to_number(served)}"
-        if self.recording.power is not None:
-            power = self.recording.power[row] / self.recording.power[row].max()
+        self.served.set_data([served], [1.08])
+        title = f"slot {to_number(row)}: beam {self.recording.codebook.numbers[served]}"
+        if (powers := self.recording.power) is not None:
+            swept = self.recording.labels[row] != NONE
+            power = powers[row] / (np.nanmax(powers[row]) if swept else np.nan)
             probed = np.array(outcome.probed[slot], dtype=int)
             self.power.set_ydata(power)
-            self.probes.set_data(to_number(probed), power[probed])
-            title += f", {abs(10 * np.log10(power[served])):.2f} dB lost"
+            self.probes.set_data(probed, power[probed])
+            if swept:
+                title += f", {power_loss_db(powers[[row]], np.array([served]))[0]:.2f} dB lost"
         self.chart.set_title(title)
         self.canvas.draw()
         return Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")

@@ -14,12 +14,13 @@ from freshbeam.sensing.loop import rank
 def baselines(
     recording: Recording, outcome: Outcome, beam_counts: list[int]
 ) -> dict[str, dict[str, Any]]:
-    """The training slots' most frequent beams, and the true best of the last sensed slot."""
+    """The training slots' most frequent beams, and the last known best when last sensed."""
     rows = outcome.rows
     frequent = np.tile(rank(np.array(beam_counts, float))[:RANKS], (len(rows), 1))
     sensed = np.r_[outcome.sensed_earlier, rows[outcome.sensed.any(1)]]
-    known = sensed[recording.labels[sensed] != NONE]
-    last = np.r_[NONE, known][np.searchsorted(known, rows, "right")]
+    labelled = np.where(recording.labels == NONE, NONE, np.arange(len(recording)))
+    known = np.maximum.accumulate(labelled)[sensed]
+    last = np.r_[NONE, known][np.searchsorted(sensed, rows, "right")]
     if recording.power is None:  # the label, then its neighbours
         strength = -np.abs(np.arange(recording.beams) - recording.labels[last, None]).astype(float)
     else:

@@ -5,6 +5,8 @@ from typing import Any
 
 from freshbeam import progress
 from freshbeam.conventions import PathLike
+from freshbeam.data.columns import Columns
+from freshbeam.data.leaks import refuse_learnt
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
@@ -27,15 +29,18 @@ def cheapest(
     budget: Any = None,
     probes: Sequence[int] = PROBES,
     policy: str | None = None,
+    columns: Columns = None,
 ) -> list[dict[str, Any]]:
     """The pairs of budget and probes that lose at most `loss` dB, and that no other undercuts.
 
     They are chosen on the validation slots; each comes with its results on the test slots.
+    The policy defaults to that of the training.
     """
     if not loss >= 0:
         raise UserError(f"--loss is {loss}. Give the tolerated loss in dB, such as 0.2.")
     model = Model.load(model)
-    recording = load(data).matched(model.spec)
+    recording = load(data, columns=columns).matched(model.spec)
+    recording.require_labels()
     if recording.power is None:
         raise UserError(f"{recording.name} has no powers, so no loss in dB. Use one that has.")
     warn_without_feedback(None, model.spec, max(probes, default=0))
@@ -43,6 +48,8 @@ def cheapest(
     budgets = sorted(parse_budgets(budget or BUDGETS), key=lambda each: sum(each.shares(sensors)))
     metric = "power_loss_db_p95" if p95 else "power_loss_db"
     split = model.split_of(recording)
+    refuse_learnt(model.record, recording, sensors, recording.rows("test", split))
+    policy = policy or model.settings.policy or "accumulated"
 
     def results(these: list, how: Conditions, on: str) -> list[dict[str, Any]]:
         outcomes = replay(model, recording, these, how, recording.rows(on, split))
@@ -52,7 +59,7 @@ def cheapest(
     counts = sorted({count for count in probes if count <= model.spec.beams})
     with progress.bar("Searching", len(counts)) as advance:
         for count in counts:
-            how = Conditions(policy or "accumulated", count, seed=model.settings.seed)
+            how = Conditions(policy, count, seed=model.settings.seed)
             losses = [r[metric] for r in results(budgets, how, "validation")] if budgets else []
             enough = [n for n, value in enumerate(losses) if value is not None and value <= loss]
             if enough:

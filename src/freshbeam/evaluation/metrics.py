@@ -24,8 +24,13 @@ def dba(ranking: IntArray, best: IntArray) -> float:
 
 
 def power_loss_db(power: FloatArray, served: IntArray) -> FloatArray:
-    """Each slot's 10 log10(strongest power / served power), from linear (slots, beams)."""
-    return 10 * np.log10(power.max(1) / power[np.arange(len(power)), served])
+    """Each sweep's 10 log10(strongest power / served power), from linear (slots, beams).
+
+    A served beam whose cell was lost counts as the sweep's weakest. It may have been lost for
+    being weak, so to leave the slot out, or to guess from its neighbours, could flatter.
+    """
+    reached = np.fmax(power[np.arange(len(power)), served], np.nanmin(power, 1))
+    return 10 * np.log10(np.nanmax(power, 1) / reached)
 
 
 def summarise(

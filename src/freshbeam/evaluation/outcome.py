@@ -3,7 +3,6 @@
 import csv
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from pathlib import Path
 from typing import TextIO
 
 import numpy as np
@@ -13,17 +12,16 @@ from freshbeam.conventions import (
     BoolArray,
     FloatArray,
     IntArray,
-    PathLike,
     to_index,
     to_number,
 )
 from freshbeam.data.recording import Recording
-from freshbeam.errors import UserError
 from freshbeam.files import as_text
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.loop import Choice, Track
 
 COLUMNS = ("budget", "slot", "pass", "sensed", "age", "beams", "probed", "served", "best")
+SLOTS_MARK = rb"\A" + ",".join(COLUMNS).encode()  # see `files.check_output`
 
 
 @dataclass
@@ -82,18 +80,11 @@ class Journal:
         return Outcome(self.budget, rows, sensed, missed, age, *answers, rows[:0])
 
 
-def check_slots_file(path: PathLike) -> None:
-    """Only an earlier file of slots may be replaced: a slip must not destroy an index."""
-    if Path(path).is_file():
-        with Path(path).open("rb") as file:
-            header = file.readline(200).strip()
-        if header not in (b"", ",".join(COLUMNS).encode()):
-            raise UserError(f"{path} exists and is not a file of slots. Choose another name.")
-
-
 def write_slots(file: TextIO, recording: Recording, outcomes: Iterable[Outcome]) -> None:
+    numbers = recording.codebook.numbers
+
     def beams(indices: list[int]) -> str:
-        return " ".join(str(to_number(index)) for index in indices if index != NONE)
+        return " ".join(str(numbers[index]) for index in indices if index != NONE)
 
     writer = csv.writer(file, lineterminator="\n")
     writer.writerow(COLUMNS)
@@ -107,7 +98,7 @@ def write_slots(file: TextIO, recording: Recording, outcomes: Iterable[Outcome])
             ["" if age == NONE else f"{round(age, 2):.9g}" for age in outcome.age.tolist()],
             map(beams, outcome.ranking.tolist()),
             map(beams, outcome.probed),
-            to_number(outcome.served).tolist(),
+            numbers[outcome.served].tolist(),
             [beams([label]) for label in recording.labels[rows].tolist()],
         )
         writer.writerows(zip(*columns, strict=True))

@@ -7,6 +7,7 @@ import numpy as np
 from freshbeam.conventions import NONE, RANKS, IntArray
 from freshbeam.data.inputs import Inputs
 from freshbeam.data.recording import Recording
+from freshbeam.data.untaken import Untaken
 from freshbeam.errors import Rejected, UserError
 from freshbeam.evaluation.outcome import Journal, Outcome
 from freshbeam.models import forward
@@ -52,7 +53,9 @@ def _all_at_once(
     outcomes = []
     for budget, seen, probabilities in zip(budgets, schedules, every, strict=True):
         sensed, newest = seen.sensed[rows], seen.ages[rows, :, 0]
-        missed = (sensed & (seen.rows[rows, :, 0] != rows[:, None])).any(1)
+        held = seen.rows[:, :, 0]
+        renewed = (held != NONE) & (np.diff(held, axis=0, prepend=NONE) != 0)
+        missed = (sensed & ~renewed[rows]).any(1)
         age = np.where(newest == NONE, newest.max(1, keepdims=True), newest).min(1)
         ranking = rank(probabilities)[:, :RANKS]
         probed: list[list[int]] = [[]] * len(rows)
@@ -75,15 +78,17 @@ def _slot_by_slot(
             encoded[name] = dict(zip(usable.tolist(), table, strict=False))
     outcomes = []
     for budget, track in zip(budgets, tracks, strict=True):
-        journal = Journal(inputs.recording, budget)
+        journal, reports = Journal(inputs.recording, budget), Untaken(inputs.recording)
         for row, now in enumerate(inputs.clock[:end].tolist()):
             if inputs.new_pass[row]:
                 track.new_pass()
             track.advance(now)
             asked, missed = track.sense, False
             for name in asked:
+                report = reports.take(name, row)
                 try:
-                    track.observe(name, encoded[name][row], 0, inputs.prepared[name].marks[row])
+                    feature, mark = encoded[name][report], inputs.prepared[name].marks[report]
+                    track.observe(name, feature, now - inputs.captured[name][report], mark)
                 except (KeyError, Rejected):
                     missed = True
             journal.note(track, row, asked, missed, track.choose())

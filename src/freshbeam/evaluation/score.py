@@ -7,7 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from freshbeam.conventions import NONE, RANKS, IntArray, PathLike, to_index, to_number
+from freshbeam.conventions import NONE, RANKS, IntArray, PathLike, to_number
+from freshbeam.core.codebook import Codebook
+from freshbeam.data.columns import Columns
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.data.table import Table, read_table
@@ -20,7 +22,11 @@ log = logging.getLogger(__name__)
 
 
 def score(
-    predictions: PathLike, data: PathLike | Recording, beams: int | None = None
+    predictions: PathLike,
+    data: PathLike | Recording,
+    beams: int | None = None,
+    *,
+    columns: Columns = None,
 ) -> list[dict[str, Any]]:
     """The metrics over the slots that a CSV lists, for each of its budgets if it has any.
 
@@ -33,8 +39,11 @@ def score(
     table = read_table(Path(predictions), COLUMNS.__contains__, wanted)
     if not table.find("slot") or not table.find("beams"):
         raise UserError(f"{predictions} needs {wanted}, with values in them.")
-    recording = load(data).with_beams(beams)
+    recording = load(data, columns=columns).with_beams(beams)
     recording.require_labels()
+    if beams is None and not recording.codebook_known:  # a prediction may name any of the radio's
+        named = np.r_[_numbers(table, "beams", RANKS).ravel(), recording.codebook.ids]
+        recording = recording.on_codebook(Codebook.spanning(named.tolist()))
     column = table.find("budget")
     cells = table.columns[column] if column else [""] * len(table)
     spelt = {
@@ -48,22 +57,24 @@ def score(
 
 
 def _score(table: Table, recording: Recording) -> dict[str, Any]:
-    rows = _indices(table, "slot", len(recording), 1)[:, 0]
+    rows = _indices(table, "slot", to_number(np.arange(len(recording))), 1)[:, 0]
     _, first = np.unique(rows, return_index=True)
     if len(first) < len(rows):
         again = int(np.setdiff1d(np.arange(len(rows)), first)[0])
         raise table.error(table.find("slot") or "", again, "is listed twice. Give each slot once.")
-    ranking = _indices(table, "beams", recording.beams, RANKS)
-    served = _indices(table, "served", recording.beams, 1) if table.find("served") else ranking
+    numbers = recording.codebook.numbers
+    ranking = _indices(table, "beams", numbers, RANKS)
+    served = _indices(table, "served", numbers, 1) if table.find("served") else ranking
     if column := table.find("best"):
-        theirs, ours = table.numbers(column), to_number(recording.labels[rows])
-        if (np.abs(theirs - ours) > 0).mean() > 0.5:
+        theirs, ours = table.numbers(column), numbers[recording.labels[rows]]
+        both = ~np.isnan(theirs) & (recording.labels[rows] != NONE)
+        if (theirs != ours)[both].sum() > both.sum() / 2:
             raise UserError(
                 f"The column best of {table.path} disagrees with the labels of {recording.name} "
                 f"at {recording.beams} beams. Give the --beams and the data that were predicted."
             )
     elif len(rows) > 100 and 2 * ranking.max() < recording.beams < 2 * recording.labels.max():
-        log.warning("No beam over %d is ever ranked. Is --beams missing?", to_number(ranking.max()))
+        log.warning("No beam over %d is ever ranked. Is --beams missing?", numbers[ranking.max()])
     result = summarise(recording, rows, ranking, served[:, 0])
     sensed, probed = table.find("sensed"), table.find("probed")
     return result | {
@@ -75,18 +86,27 @@ def _score(table: Table, recording: Recording) -> dict[str, Any]:
     }
 
 
-def _indices(table: Table, name: str, most: int, count: int) -> IntArray:
-    """The first `count` numbers of each cell, as indices, padded with `NONE`."""
+def _numbers(table: Table, name: str, count: int) -> IntArray:
+    """The first `count` whole numbers of each cell, padded with `NONE`."""
     column = table.find(name) or name
-    indices = np.full((len(table), count), NONE)
+    found = np.full((len(table), count), NONE)
     for row, cell in enumerate(table.columns[column]):
         # In a list a comma separates; in a single number it is a decimal comma.
         words = re.split(r"[\s,;]+", cell.strip("[]() ")) if count > 1 else [cell.replace(",", ".")]
         try:
             numbers = [float(word) for word in words]
         except ValueError:
-            numbers = [0]
-        if not all(1 <= number <= most and number % 1 == 0 for number in numbers):
-            raise table.error(column, row, f"is not {name} from 1 to {most}. Count from 1.")
-        indices[row, : len(numbers)] = to_index(np.array(numbers[:count]))
-    return indices
+            numbers = [NONE]
+        if not all(0 <= number < 2**31 and number % 1 == 0 for number in numbers):
+            raise table.error(column, row, f"is not {name} in whole numbers. Correct it.")
+        found[row, : len(numbers)] = numbers[:count]
+    return found
+
+
+def _indices(table: Table, name: str, known: IntArray, count: int) -> IntArray:
+    """The places of a column's numbers among the `known` ones, padded with `NONE`."""
+    numbers = _numbers(table, name, count)
+    if (wrong := (numbers != NONE) & ~np.isin(numbers, known)).any():
+        complaint = f"is not among the recording's {name}, from {known[0]} to {known[-1]}."
+        raise table.error(table.find(name) or name, int(wrong.any(1).argmax()), complaint)
+    return np.where(numbers == NONE, NONE, np.searchsorted(known, numbers))

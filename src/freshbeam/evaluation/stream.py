@@ -1,6 +1,8 @@
 """Playing a recording to an exported model, slot by slot, as a testbed would."""
 
+from freshbeam.conventions import NONE
 from freshbeam.data.recording import Recording
+from freshbeam.data.untaken import Untaken
 from freshbeam.evaluation.outcome import Journal, Outcome
 from freshbeam.runtime import Predictor
 
@@ -11,13 +13,17 @@ def stream(predictor: Predictor, recording: Recording) -> Outcome:
     journal = Journal(recording, predictor.budget)
     new_pass = recording.new_pass
     clock = recording.clock(predictor.slot_seconds).tolist()
+    captured = {s: recording.clock(predictor.slot_seconds, s) for s in recording.sensors}
+    reports = Untaken(recording)
     predictor.slot_seconds = 1.0  # the recording's clock counts slots
     for row, now in enumerate(clock):
         if new_pass[row]:
             predictor.reset()
         asked = predictor.loop.sense
-        arrived = {s: recording.observations[s][row] for s in asked if s in recording.sensors}
-        choice = predictor.step(time=now, **arrived)
-        missed = any(choice.ages[sensor] != 0 for sensor in asked)
+        taken = {s: report for s in asked if (report := reports.take(s, row)) != NONE}
+        arrived = {s: recording.observations[s][report] for s, report in taken.items()}
+        age = {s: now - captured[s][report] for s, report in taken.items()}
+        choice = predictor.step(time=now, age=age, **arrived)
+        missed = any(arrived.get(s) is None or s in choice.rejected for s in asked)
         journal.note(predictor.loop, row, asked, missed, choice)
     return journal.outcome()

@@ -6,6 +6,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
+from freshbeam import privacy
 from freshbeam.errors import UserError, unknown
 from freshbeam.models.network import mixed_precision
 from freshbeam.registry import Registry
@@ -99,6 +100,7 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str, shape: tuple[int, ...], pretrained: bool, maps: bool = False):
         super().__init__()
+        privacy.opt_out("huggingface_hub")
         import timm  # takes a second, which other models need not wait
 
         check_encoder(name)
@@ -140,6 +142,7 @@ class Backbone(nn.Module):
 def check_encoder(name: str | None) -> None:
     known = [*ENCODERS, *BACKBONES, "spot"]
     if name and name not in known:
+        privacy.opt_out("huggingface_hub")
         import timm
 
         # A prefix such as hf-hub: would let a model file make timm fetch what it names.

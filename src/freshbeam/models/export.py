@@ -34,10 +34,8 @@ class _Head(nn.Module):
 
 def export(model: PathLike | Model, out: PathLike, overwrite: bool = False) -> Path:
     """Write the model for `Predictor`, once the file has given the model's own answers."""
-    files.check_free(out, overwrite)
-    if not isinstance(model, Model) and Path(out).resolve() == Path(model).resolve():
-        raise UserError(f"--out is the model itself. Give another name, such as {out}.onnx.")
     model = Model.load(model)
+    files.check_output(out, overwrite, [model])
     whole = _graph(model)
     header = {"format": FORMAT, "version": __version__, "spec": model.spec.describe()}
     header |= {"widths": model.widths, "settings": model.settings.given()}

@@ -21,8 +21,9 @@ class Model:
     spec: Spec = field(repr=False)
     settings: Settings
     # "data": each recording's name, fingerprint and slots seen; "teacher" and "init": checksums;
-    # "beam_counts": of the training slots.
+    # "beam_counts": of the training slots; "learnt": see `data.leaks`.
     record: dict[str, Any] = field(repr=False)
+    sources: list[PathLike] = field(default_factory=list, repr=False)  # the file it was read from
 
     @classmethod
     def load(cls, model: "PathLike | Model") -> "Model":
@@ -42,7 +43,7 @@ class Model:
                 f"The weights in {model} do not fit the parts that it names. If a plugin has "
                 "changed since the training, use its earlier version or train again."
             ) from error
-        return cls(place(network, "cpu").eval(), spec, settings, description["record"])
+        return cls(place(network, "cpu").eval(), spec, settings, description["record"], [model])
 
     def save(self, path: PathLike) -> None:
         store.write(path, self.network.state_dict(), self._describe())

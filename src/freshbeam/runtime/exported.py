@@ -5,8 +5,8 @@ import json
 from pathlib import Path
 
 import numpy as np
-import onnxruntime
 
+from freshbeam import privacy
 from freshbeam.conventions import Array, FloatArray, PathLike
 from freshbeam.errors import UserError, check_format
 from freshbeam.sensing.spec import Spec
@@ -43,6 +43,11 @@ class Exported:
                 f"{path} is damaged or edited, or is not a file from `freshbeam export`. "
                 "Export the model, or copy the export again."
             )
+        private = privacy.opt_out("onnxruntime")
+        import onnxruntime
+
+        if private:  # for Windows' own tracing, and a host that imported it first
+            onnxruntime.disable_telemetry_events()
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = threads
         options.log_severity_level = 3

@@ -71,7 +71,7 @@ def _answer(track: Predictor, request: dict[str, Any], errors: list[str], plans:
         "probabilities": [round(chance, 6) for chance in choice.probabilities],
         "age": int(age) if age is not None and age.is_integer() else age,
     }
-    if track.spec.codebook != track.spec.beams:
+    if track.spec.codebook.reduced or choice.codebook_beams != choice.beams:
         answer["codebook_beams"] = choice.codebook_beams
     if len(choice.ages) > 1:
         answer["ages"] = choice.ages

@@ -2,14 +2,14 @@
 
 import io
 import os
+import re
 import stat
-import warnings
 import zlib
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-from PIL import Image
+from PIL import ExifTags, Image, ImageOps
 
 from freshbeam import limits
 from freshbeam.conventions import Array
@@ -19,9 +19,6 @@ from freshbeam.errors import Rejected
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 BLOCK = 8  # pixels along a JPEG's block
 BLANK_RANGE = 8  # grey levels between the darkest and brightest pixel
-
-# Large images are refused below, with a reason.
-warnings.filterwarnings("ignore", category=Image.DecompressionBombWarning)
 
 
 def decode(frame: Any, size: tuple[int, int], coarse: bool = False) -> Array:
@@ -36,7 +33,7 @@ def decode(frame: Any, size: tuple[int, int], coarse: bool = False) -> Array:
         raise
     except FileNotFoundError:
         raise Rejected("file not found") from None
-    except Image.DecompressionBombError:
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning):
         raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels") from None
     except (OSError, ValueError, SyntaxError, TypeError):
         raise Rejected("truncated or not an image") from None
@@ -49,8 +46,10 @@ def decode(frame: Any, size: tuple[int, int], coarse: bool = False) -> Array:
 
 def _open(frame: Any) -> Image.Image:
     if isinstance(frame, Image.Image):
-        frame = np.asarray(frame.convert("RGB"))
+        frame = np.asarray(_upright(frame).convert("RGB"))
     if isinstance(frame, np.ndarray):
+        if frame.dtype == np.uint16 and frame.size:
+            raise _too_deep(int(frame.max()))
         if frame.dtype != np.uint8 or frame.ndim not in (2, 3) or not frame.size:
             raise Rejected("not an RGB array of uint8, shaped (height, width, 3)")
         return Image.fromarray(frame)
@@ -64,14 +63,40 @@ def _open(frame: Any) -> Image.Image:
         raise Rejected("not an array, an image's bytes or a path")
     image = Image.open(io.BytesIO(frame), formats=FORMATS)
     image.decodermaxblock = len(frame)  # one read, not many
-    return image
+    return _upright(image)
+
+
+def _upright(image: Image.Image) -> Image.Image:
+    """The image as a viewer shows it. Refuses one whose pixels would not survive as 8 bits."""
+    _check_size(image)
+    tiles = getattr(image, "tile", None)
+    if image.mode == "F":
+        raise Rejected("32-bit floating-point pixels; save frames with 8 bits")
+    if image.mode.startswith("I"):
+        stated = re.search(r"'L', (\d+)\)", str(tiles))  # PGM: Pillow stretches it to 16 bits
+        raise _too_deep(int(stated[1]) if stated else int(np.asarray(image).max()))
+    # Of 16-bit colours Pillow keeps the upper byte, which 10 or 12 bits leave nearly black.
+    deep = tiles and re.search(r";16[BLN]", str(tiles[0][3]))
+    if deep and (brightest := int(np.asarray(image.convert("RGB")).max())) < 64:
+        raise _too_deep(256 * brightest + 255)
+    turned = image.getexif().get(ExifTags.Base.Orientation, 1) != 1
+    return (ImageOps.exif_transpose(image) or image) if turned else image
+
+
+def _too_deep(brightest: int) -> Rejected:
+    bits = next((bits for bits in (10, 12, 14, 16) if brightest < 2**bits), 32)
+    return Rejected(f"{bits}-bit pixels; save frames with 8 bits")
+
+
+def _check_size(image: Image.Image) -> None:
+    if image.width * image.height > limits.IMAGE_PIXELS:
+        raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels")
 
 
 def _shrink(image: Image.Image, size: tuple[int, int], coarse: bool) -> Image.Image:
     """Average blocks of pixels, then resize."""
     width, height = image.size
-    if width * height > limits.IMAGE_PIXELS:
-        raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels")
+    _check_size(image)
     blocks = max(width // size[0], 1), max(height // size[1], 1)
     coarse = coarse and min(blocks) >= BLOCK
     if coarse:

@@ -67,8 +67,7 @@ class Choice:
     @property
     def codebook_beams(self) -> list[int]:
         """`beams` by the array's own numbers."""
-        step = self._spec.codebook // self._spec.beams
-        return [to_number(to_index(beam) * step) for beam in self.beams]
+        return [int(self._spec.codebook.ids[to_index(beam)]) for beam in self.beams]
 
     @property
     def state(self) -> FloatArray | None:

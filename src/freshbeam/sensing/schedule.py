@@ -21,19 +21,22 @@ def sensed_slots(policy: Policy, slots: int) -> BoolArray:
 
 def remembered_rows(
     history: History,
-    delivered: BoolArray,
+    delivered: IntArray,
     new_pass: BoolArray,
     marks: Sequence[int | None],
 ) -> IntArray:
-    """For each slot, the rows in the history's places: (slots, places), `NONE` where empty."""
-    changed = delivered | new_pass[: len(delivered)]
+    """For each slot, the rows in the history's places: (slots, places), `NONE` where empty.
+
+    `delivered` has the row of the observation that reached each slot, or `NONE`.
+    """
+    changed = (delivered != NONE) | new_pass[: len(delivered)]
     states = [[NONE] * history.window]
     for row in np.flatnonzero(changed).tolist():
         if new_pass[row]:
             history.new_pass()
-        if delivered[row]:
+        if (report := int(delivered[row])) != NONE:
             with suppress(Rejected):
-                history.add(row, row, marks[row])
+                history.add(report, report, marks[report])
         states.append([kept for _, kept in history.places(NONE)])
     return np.array(states)[np.cumsum(changed)]
 

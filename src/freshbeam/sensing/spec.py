@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import FloatArray
+from freshbeam.core.codebook import Codebook
 from freshbeam.sensing.history import History
 from freshbeam.sensing.sensors import Sensor, restore
 
@@ -64,12 +65,15 @@ class PowerMap:
 @dataclass
 class Spec:
     sensors: dict[str, Sensor]
-    beams: int
-    codebook: int  # the array's own count of beams, of which `beams` are kept at even steps
+    codebook: Codebook
     slot_seconds: float | None
     window: int = 1
     within_pass: bool = False
     power_map: PowerMap | None = None
+
+    @property
+    def beams(self) -> int:
+        return len(self.codebook)
 
     def history(self) -> History:
         return History(self.window, self.within_pass)
@@ -77,14 +81,17 @@ class Spec:
     def describe(self) -> dict[str, Any]:
         return {
             **vars(self),
+            **self.codebook.describe(),
             "sensors": [[name, sensor.describe()] for name, sensor in self.sensors.items()],
             "power_map": self.power_map.describe() if self.power_map else None,
         }
 
     @classmethod
     def restore(cls, description: dict[str, Any]) -> "Spec":
-        spec = cls(**description)
-        spec.sensors = {name: restore(sensor) for name, sensor in description["sensors"]}
+        given = {field.name: description[field.name] for field in fields(cls)}
+        given["codebook"] = Codebook.restore(description)
+        spec = cls(**given)
+        spec.sensors = {name: restore(sensor, name) for name, sensor in description["sensors"]}
         if description["power_map"]:
             spec.power_map = PowerMap.restore(description["power_map"])
         return spec

@@ -8,7 +8,7 @@ import tomli
 from pydantic import TypeAdapter, ValidationError
 
 from freshbeam.conventions import PathLike
-from freshbeam.data.table import decode
+from freshbeam.data.table import encoding_of
 from freshbeam.errors import UserError, unknown
 from freshbeam.registry import load_plugin
 from freshbeam.settings import Settings
@@ -63,7 +63,9 @@ def read_study(name: PathLike, within: tuple[Path, ...] = ()) -> Study:
     if path in within:
         raise UserError(f"{path} includes itself. Remove it from include.")
     try:
-        content = _checked(tomli.loads(decode(path.read_bytes())), FILE, "")
+        content = _checked(
+            tomli.loads(path.read_text(encoding_of(path.read_bytes()), "replace")), FILE, ""
+        )
         _check_variants(content)
     except (tomli.TOMLDecodeError, UserError) as error:
         raise UserError(f"{path}: {error}") from None

@@ -50,9 +50,10 @@ def _tracks(results: StudyResults, recording: Recording) -> bytes:
         model = Model.load(results.folder.model(score.fit.key))
         matched = recording.matched(model.spec)
         (outcome,) = replay(model, matched, [score.budget], score.how, rows)
+        numbers = matched.codebook.numbers
         slots, sensed = to_number(rows), np.flatnonzero(outcome.sensed[:, 0])
-        panel.plot(slots, to_number(matched.labels[rows]), color="0.75", lw=4, label="strongest")
-        panel.plot(slots, to_number(outcome.served), color=colour, lw=1.2, label="served")
+        panel.plot(slots, numbers[matched.labels[rows]], color="0.75", lw=4, label="strongest")
+        panel.plot(slots, numbers[outcome.served], color=colour, lw=1.2, label="served")
         panel.plot(slots[sensed], np.zeros(len(sensed)), "k|", label="frame")
         panel.set_title(name, loc="left", fontsize=10)
         panel.set_ylabel("beam")

@@ -7,8 +7,9 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
-from freshbeam import __version__, progress
+from freshbeam import __version__, files, progress
 from freshbeam.conventions import PathLike
+from freshbeam.data.columns import Columns
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError, unknown
@@ -37,6 +38,7 @@ def study(
     jobs: int | None = None,
     ray: str | None = None,
     device: str | None = None,
+    columns: Columns = None,
     only: Literal["plan", "report"] | None = None,
     **settings: Any,
 ) -> StudyResults:
@@ -53,7 +55,10 @@ def study(
     if jobs is not None and jobs < 1:
         raise UserError(f"--jobs is {jobs}. Give 1 or more.")
     definition = read_study(name)
-    recording = replace(load(data), columns={})
+    recording = load(data, columns=columns)
+    for output in ("results.csv", "report.html"):  # `Folder` sees to it that they are a study's
+        files.check_output(Path(out) / output, True, [recording, name, init])
+    recording = replace(recording, columns={}, sources=[])  # workers need neither
     recording.require_order()
     folder = Folder(Path(out).resolve())
     made_by = folder.version()

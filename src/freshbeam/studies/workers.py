@@ -12,6 +12,7 @@ import torch
 from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
+from freshbeam import privacy
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.models.model import choose_device
@@ -67,6 +68,7 @@ class Local:
 
 class Cluster:
     def __init__(self, address: str, jobs: int | None, device: str | None) -> None:
+        privacy.opt_out("ray")
         try:
             import ray
         except ImportError:

@@ -114,7 +114,7 @@ def _targets(lesson: Lesson, part: Part, without: list[str]) -> Tensor:
     target = functional.one_hot(labels, lesson.spec.beams).float()
     power = part.inputs.recording.power
     if power is not None and "power" not in without:
-        level = 10 * torch.from_numpy(power[part.train]).log10()
+        level = 10 * torch.from_numpy(np.nan_to_num(power[part.train])).log10()
         soft = (level / POWER_TEMPERATURE_DB).softmax(1).float()
         target[part.train] = target[part.train].lerp(soft, 0.5)
     target = target.to(lesson.device)
@@ -209,7 +209,8 @@ def _map_powers(lesson: Lesson) -> None:
     for number, part in enumerate(lesson.parts):
         recording = part.inputs.recording
         if recording.power is not None:
-            powers.append(recording.power[part.train])
+            power = recording.power[part.train]
+            powers.append(np.fmax(power, np.nanmin(power, 1, keepdims=True)))
             passes.append(recording.pass_start[part.train] * len(lesson.parts) + number)
     if powers:
         arrays = (np.concatenate(powers), np.concatenate(passes))

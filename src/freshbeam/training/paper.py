@@ -142,7 +142,10 @@ def _minibatches(lesson: Lesson, part: Part) -> Iterator[Minibatch]:
     end = int(part.train[-1]) + 1
     seen = _schedule(part.inputs, settings, end)
     newest = seen.rows[part.train, 0, 0]
-    slots = part.train[newest == part.train if settings.full_sampling else newest != NONE]
+    usable = newest != NONE
+    if settings.full_sampling:
+        usable &= newest == part.inputs.recording.newest_reports(settings.sensor)[part.train]
+    slots = part.train[usable]
     if not len(slots):
         return
     taught = None

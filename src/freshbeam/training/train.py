@@ -13,6 +13,9 @@ import torch
 
 from freshbeam import __version__, files
 from freshbeam.conventions import NONE, IntArray, PathLike
+from freshbeam.core.codebook import Codebook
+from freshbeam.data import leaks
+from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Inputs, fingerprint
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
@@ -38,6 +41,7 @@ def train(
     init: PathLike | Model | None = None,
     device: str | None = None,
     overwrite: bool = False,
+    columns: Columns = None,
     **settings: Any,
 ) -> Model:
     """Train a model on one recording or several. `settings` are the fields of `Settings`.
@@ -45,18 +49,19 @@ def train(
     With `out` the model is saved there, and an interrupted call resumes when it is repeated.
     """
     wanted = Settings.of(settings)
-    if out is not None:
-        files.check_free(out, overwrite)
     several: Any = data if isinstance(data, list | tuple) else [data]
-    recordings = [load(each) for each in several]
+    recordings = [load(each, columns=columns) for each in several]
     if not recordings:
         raise UserError("No recording was given. Give a scenario folder or its index CSV.")
     teacher, init = (None if model is None else Model.load(model) for model in (teacher, init))
+    inputs = [*recordings, teacher, init]
+    if out is not None:
+        files.check_output(out, overwrite, inputs)
     wanted = complete(wanted, recordings[0], teacher is not None)
     resume = None if out is None else Path(out)
     with fit(recordings, [wanted], teacher, init, device, resume) as (model,):
         if out is not None:
-            files.check_free(out, overwrite)  # another training may have finished meanwhile
+            files.check_output(out, overwrite, inputs)  # another training may have finished
             model.save(out)
     return model
 
@@ -95,12 +100,17 @@ def fit(
         "data": [
             {"name": r.name, "fingerprint": fingerprint(r, settings.sensors), "seen": part.end}
             for r, part in zip(recordings, parts, strict=True)
-        ]
+        ],
+        "learnt": [
+            leaks.remember(r, np.arange(part.train[0], part.end), settings.sensors)
+            for r, part in zip(recordings, parts, strict=True)
+        ],
     }
     for role, other in (("teacher", teacher), ("init", init)):
         if other:
-            _check_compatible(role, other, spec, record["data"])
+            _check_compatible(role, other, spec, recordings, settings)
             record[role] = other.checksum
+            record["learnt"] += _learnt_by(other, recordings)
     if resume:
         content = [each["fingerprint"] for each in record["data"]]
         key = files.digest(
@@ -138,11 +148,17 @@ def _on_one_codebook(recordings: list[Recording], beams: int | None) -> list[Rec
     for recording in recordings:
         recording.require_labels()
         recording.require_order()
-    if len({recording.codebook for recording in recordings} - {None}) > 1:
-        sizes = ", ".join(f"{r.name} has {r.beams}" for r in recordings)
-        raise UserError(f"The recordings have different codebooks ({sizes}). Train a model each.")
-    beams = beams or max(recording.beams for recording in recordings)
-    return [recording.with_beams(beams) for recording in recordings]
+    known = [recording for recording in recordings if recording.codebook_known]
+    if known:
+        first = known[0].with_beams(beams)
+        whose = f"{first.name} has"
+        return [recording.on_codebook(first.codebook, whose) for recording in recordings]
+    codebook = Codebook.spanning(beam for each in recordings for beam in each.codebook.all_ids)
+    if beams and beams > len(codebook):
+        codebook = Codebook.counted(beams, codebook.all_ids[0])
+    # The count stays as unknown as it was, so that each keeps its fingerprint.
+    placed = [replace(each.on_codebook(codebook), codebook_known=False) for each in recordings]
+    return [recording.with_beams(beams) for recording in placed]
 
 
 def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, IntArray]:
@@ -167,6 +183,7 @@ def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, 
 
 def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list[IntArray]) -> Spec:
     sensors: dict[str, Sensor] = {}
+    rows = [np.arange(train[0], train[-1] + 1) for train in rows]  # a sweep may have no fix
     for name in settings.sensors:
         seen = [train[r.present(name)[train]] for r, train in zip(recordings, rows, strict=True)]
         if not all(map(len, seen)):
@@ -179,26 +196,37 @@ def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list
         else:
             values = [r.observations[name][its] for r, its in zip(recordings, seen, strict=True)]
             sensors[name] = SENSORS[name].fit(values)
-    beams = recordings[0].beams
-    codebook = max(recording.codebook or beams for recording in recordings)
     seconds = next((r.slot_seconds for r in recordings if r.slot_seconds), None)
-    return Spec(sensors, beams, codebook, seconds, settings.window or 1, recipe.within_pass)
+    return Spec(sensors, recordings[0].codebook, seconds, settings.window or 1, recipe.within_pass)
 
 
-def _check_compatible(role: str, other: Model, spec: Spec, data: list[dict[str, Any]]) -> None:
-    theirs, ours = (f"{','.join(s.sensors)} with {s.beams} beams" for s in (other.spec, spec))
+def _check_compatible(
+    role: str, other: Model, spec: Spec, recordings: list[Recording], settings: Settings
+) -> None:
+    theirs, ours = (f"{','.join(s.sensors)} and {s.codebook}" for s in (other.spec, spec))
     if theirs != ours or other.spec.codebook != spec.codebook:
         raise UserError(
-            f"--{role} is a model for {theirs} of {other.spec.codebook}, but this training is for "
-            f"{ours} of {spec.codebook}. Give the same --sensor and --beams."
+            f"--{role} is a model for {theirs}, but this training is for {ours}. Give the same "
+            "--sensor and --beams."
         )
-    seen = {each["fingerprint"]: each["seen"] for each in other.record["data"]}
-    for each in data:
-        if seen.get(each["fingerprint"], 0) > each["seen"]:
+    for recording in recordings:
+        first_test = recording.rows("test", parse_split(settings.split))[0]
+        arguments = (other.record, recording, settings.sensors)
+        leaked = leaks.learnt_slots(*arguments)[first_test:].any()
+        if leaked or leaks.seen_of_same(*arguments) > first_test:
             raise UserError(
-                f"--{role} has learnt from slots of {each['name']} that this training keeps for "
-                "testing. Give both the same --split."
+                f"--{role} has learnt from slots of {recording.name} that this "
+                "training keeps for testing. Give both the same recording and --split."
             )
+
+
+def _learnt_by(other: Model, recordings: list[Recording]) -> list[dict[str, Any]]:
+    """What a teacher or init has learnt from; of a format-1 model, what can be found here."""
+    if "learnt" in other.record:
+        return other.record["learnt"]
+    sensors = [*other.spec.sensors]
+    rows = [np.flatnonzero(leaks.learnt_slots(other.record, r, sensors)) for r in recordings]
+    return [leaks.remember(r, its, sensors) for r, its in zip(recordings, rows, strict=True)]
 
 
 def _start_from(network: torch.nn.Module, init: Model) -> None:

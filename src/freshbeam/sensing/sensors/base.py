@@ -1,7 +1,8 @@
 """What every sensor has: its columns in an index, its checks, and its form as a model's input."""
 
+import json
 import re
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar
 
@@ -9,15 +10,19 @@ import numpy as np
 
 from freshbeam import limits
 from freshbeam.conventions import Array, FloatArray
-from freshbeam.errors import Rejected
+from freshbeam.errors import Rejected, UserError
 from freshbeam.registry import Registry
 
 SENSORS = Registry("sensor")
 
+_USUAL_BYTES = 4096
+
 
 def read_text(path: Path) -> str:
     with path.open("rb") as file:
-        content = file.read(limits.NUMBER_FILE_BYTES + 1)
+        content = file.read(_USUAL_BYTES)  # asking for the limit would allocate that much each time
+        if len(content) == _USUAL_BYTES:
+            content += file.read(limits.NUMBER_FILE_BYTES)
     if len(content) > limits.NUMBER_FILE_BYTES:
         raise Rejected(f"a file of over {limits.NUMBER_FILE_BYTES:,} bytes")
     return content.decode("utf-8-sig", "replace")
@@ -34,6 +39,13 @@ def parse_numbers(text: str) -> FloatArray:
         raise Rejected("not a list of numbers") from None
 
 
+def as_numbers(observation: Any) -> FloatArray:
+    try:
+        return np.asarray(observation, dtype=float)
+    except (TypeError, ValueError, OverflowError):
+        raise Rejected("not a list of numbers") from None
+
+
 @dataclass
 class Sensor:
     """A sensor that reports a fixed count of numbers, standardised on the training slots.
@@ -45,6 +57,7 @@ class Sensor:
     kind: ClassVar[str] = "numbers"
     columns: ClassVar[tuple[str, ...]] = ()  # each names a file per slot; the first found is used
     fields: ClassVar[tuple[str, ...]] = ()  # or these hold the numbers, as "name|other name"
+    unit: ClassVar[str] = ""  # as `inspect` adds it to the name
     width: ClassVar[int | None] = None
     dtype: ClassVar[type] = np.float32  # of a prepared observation
 
@@ -58,10 +71,7 @@ class Sensor:
     @classmethod
     def check(cls, observation: Any) -> FloatArray:
         """The observation as numbers; `Rejected` if no site could have produced it."""
-        try:
-            values = np.asarray(observation, dtype=float).ravel()
-        except (TypeError, ValueError, OverflowError):
-            raise Rejected("not a list of numbers") from None
+        values = as_numbers(observation).ravel()
         if not values.size:
             raise Rejected("empty")
         if cls.width and values.size != cls.width:
@@ -99,7 +109,32 @@ class Sensor:
         return np.full(self.shape, 0.05)
 
     def describe(self) -> dict[str, Any]:
-        return {"kind": self.kind, **asdict(self)}
+        """For JSON. A user's class is named if the built-in one could not stand in for it."""
+        state = {name: _plain(self, name) for name in vars(self)}
+        classes = type(self).__mro__
+        built_in = next(each for each in classes if each.__module__.startswith("freshbeam."))
+        changed = {name for each in classes[: classes.index(built_in)] for name in vars(each)}
+        own = (changed - _READING) & set(dir(built_in)) or state.keys() - vars(built_in()).keys()
+        plugin = {"plugin": type(self).__name__} if any(n[:2] != "__" for n in own) else {}
+        return {"kind": built_in().kind, **state, **plugin}
+
+
+# What a user's sensor may replace and still be served without its plugin.
+_READING = {"read", "fit", "columns", "fields", "kind", "unit", "width", "unit_error"}
+
+
+def _plain(sensor: Sensor, name: str) -> Any:
+    value = getattr(sensor, name)
+    if isinstance(value, np.ndarray | np.generic):
+        return {"ndarray": value.tolist(), "dtype": value.dtype.str}
+    try:
+        json.dumps(value)
+    except (TypeError, ValueError):
+        raise UserError(
+            f"{type(sensor).__name__}.{name} cannot be saved with the model. Keep a sensor's "
+            "state in numbers, strings, lists and arrays."
+        ) from None
+    return value
 
 
 def spread_of(values: FloatArray) -> FloatArray:
