@@ -9,6 +9,7 @@ import freshbeam
 
 HEAVY = {"torch", "pandas", "timm", "matplotlib", "scipy"}
 MAY_IMPORT = {
+    "core": set(),
     "sensing": set(),
     "runtime": {"sensing"},
     "data": {"sensing"},
@@ -22,11 +23,11 @@ MAY_IMPORT = {
 @pytest.mark.parametrize("layer", MAY_IMPORT)
 def test_a_layer_imports_only_those_below(layer):
     imported = set()
-    for file in Path(freshbeam.__file__).with_name(layer).glob("*.py"):
+    for file in Path(freshbeam.__file__).with_name(layer).rglob("*.py"):
         for node in ast.parse(file.read_text("utf-8")).body:
             if isinstance(node, ast.ImportFrom) and node.module.startswith("freshbeam."):
                 imported.add(node.module.split(".")[1])
-    assert imported & {*MAY_IMPORT, "studies", "cli"} <= MAY_IMPORT[layer] | {layer}
+    assert imported & {*MAY_IMPORT, "studies", "cli"} <= MAY_IMPORT[layer] | {layer, "core"}
 
 
 @pytest.mark.parametrize(

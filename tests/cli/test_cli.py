@@ -90,21 +90,21 @@ def test_a_users_idea_runs_in_a_study_and_its_model_needs_the_plugin(python, str
 
 
 def test_a_users_sensor_is_served_without_its_plugin(python, scenario, tmp_path):
-    plugin = tmp_path / "lidar.py"
+    plugin = tmp_path / "sonar.py"
     plugin.write_text(
         "from freshbeam.sensing.sensors import SENSORS, Sensor\n"
-        "@SENSORS.add('lidar')\n"
-        "class Lidar(Sensor):\n"
+        "@SENSORS.add('sonar')\n"
+        "class Sonar(Sensor):\n"
         "    columns = ('unit1_pwr_60ghz',)\n"
         "    @classmethod\n"
         "    def read(cls, path): return super().read(path)[:3]\n"
     )
     code = (
         f"import freshbeam as f; f.load_plugin({str(plugin)!r})\n"
-        f"f.export(f.train({str(scenario)!r}, sensor='lidar', epochs=1), {str(tmp_path / 'x')!r})"
+        f"f.export(f.train({str(scenario)!r}, sensor='sonar', epochs=1), {str(tmp_path / 'x')!r})"
     )
     assert python("-c", code).returncode == 0
-    done = python("-m", "freshbeam", "predict", tmp_path / "x", input='{"lidar": [0.1, 0.2, 0.3]}')
+    done = python("-m", "freshbeam", "predict", tmp_path / "x", input='{"sonar": [0.1, 0.2, 0.3]}')
     assert json.loads(done.stdout)["age"] == 0
 
 

@@ -78,3 +78,50 @@ def test_a_huge_image_is_refused_before_it_is_decoded():
     Image.new("1", (9000, 9000)).save(file, "PNG")
     with pytest.raises(Rejected, match="50,000,000 pixels"):
         decode(file.getvalue(), (64, 64))
+
+
+def saved(pixels, kind, **options):
+    file = io.BytesIO()
+    Image.fromarray(pixels).save(file, kind, **options)
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("bits", [10, 12, 16])
+def test_deep_frames_are_refused_by_their_depth(bits):
+    pixels = np.linspace(0, 2**bits - 1, 64 * 64).astype(np.uint16).reshape(64, 64)
+    header = f"P5 64 64 {2**bits - 1}\n".encode()
+    files = [saved(pixels, "PNG"), saved(pixels, "TIFF"), header + pixels.astype(">u2").tobytes()]
+    for frame in (pixels, Image.fromarray(pixels), *files):
+        with pytest.raises(Rejected, match=f"{bits}-bit"):
+            decode(frame, (32, 32))
+
+
+@pytest.mark.parametrize("kind", ["JPEG", "PNG", "TIFF", "WEBP"])
+def test_a_frame_is_turned_as_its_exif_says(kind):
+    upright = np.zeros((256, 512, 3), np.uint8)
+    upright[:128, :128] = 255
+    exif = Image.Exif()
+    exif[0x0112] = 6
+    turned = saved(np.rot90(upright), kind, exif=exif)
+    for coarse in (False, True):
+        assert (
+            np.abs(decode(turned, (32, 16), coarse) - decode(upright, (32, 16)).astype(int)).mean()
+            < 5
+        )
+
+
+def test_one_box_or_many_are_candidates():
+    box, other = [0.5, 0.5, 0.1, 0.1], [0.2, 0.5, 0.1, 0.1]
+    assert Box.candidates(box).tolist() == Box.candidates([box]).tolist() == [box]
+    assert Box.candidates([[*box, 0.3], [*other, 0.9]]).tolist() == [other, box]
+    assert Box.candidates([]).shape == (0, 4)
+    with pytest.raises(Rejected, match="pixels"):
+        Box.candidates([box, [819, 483, 920, 536]])
+
+
+def test_importing_adds_no_warning_filter(python):
+    code = (
+        "import warnings, numpy, PIL.Image; before = [*warnings.filters]\n"
+        "import freshbeam.sensing.frames; print(before == warnings.filters)"
+    )
+    assert python("-c", code).stdout.strip() == "True"

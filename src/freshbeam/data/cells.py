@@ -22,6 +22,7 @@ from freshbeam.sensing.sensors import SENSORS, Box, Camera, Gps, Sensor, parse_n
 
 BOX_FOLDER = "resources/annotations/bbox/"  # where DeepSense keeps a box file for each frame
 METRES_PER_FOOT = 0.3048
+_NUMBERS = re.compile(r"(?i)(?:[][()\s\d,;.e+−-]|nan|inf)+")
 _LIST = re.compile(r"[\s;[(]|,.*[,.]|\..*,")  # one comma alone is a decimal comma
 
 
@@ -34,11 +35,8 @@ class Powers:
 
 def holds_numbers(table: Table, column: str) -> bool:
     """Whether a column's cells are numbers or lists of them, and not the names of files."""
-    try:
-        parse_numbers(next(filter(None, table.columns[column])))
-    except Rejected:
-        return False
-    return True
+    first = list(islice(filter(None, table.columns[column]), 20))
+    return 2 * sum(bool(_NUMBERS.fullmatch(cell)) for cell in first) > len(first)
 
 
 def read_names(table: Table, column: str, seconds: FloatArray | None = None) -> Array:

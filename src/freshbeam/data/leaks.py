@@ -22,7 +22,7 @@ from freshbeam.sensing.sensors import SENSORS, Camera
 
 POWER = "power"
 STEP_DB = 0.0437  # coarse enough to survive saving again; a logger's own steps miss its borders
-SPANS = (1, 16)  # slots under one checksum; several, where single ones are too alike
+SPANS = (1, 16, 64)  # slots under one checksum; several, where single ones are too alike
 DISTINCT = 0.9  # of the checksums, or they cannot tell recordings apart
 RUN = 8
 SKIP = 30  # learnt slots between two matches of a run, in a copy with rows removed
@@ -106,7 +106,6 @@ def _checksums(recording: Recording, source: str) -> tuple[IntArray, IntArray]:
     elif source in recording.sensors:
         rows, seen = np.flatnonzero(recording.present(source)), recording.observations[source]
         frames = issubclass(SENSORS[source], Camera)
-        # The label is left out of what must be new, as a parked user's changes by chance.
         contents = [_frame(seen[row]) if frames else _numbers(seen[row]) for row in rows.tolist()]
     sums = np.array(contents, dtype=np.int64)
     new = np.diff(sums, prepend=-1) != 0

@@ -64,7 +64,7 @@ def _drop_placeholders(level: FloatArray) -> None:
     suspects = {0.0, values[counts.argmax()]}
     low, high = np.percentile(sample[~np.isin(sample, [*suspects])], [1, 99])
     for value in suspects:
-        if not low - GAP_DB < value < high + GAP_DB:
+        if not (low - GAP_DB < value < high + GAP_DB or _peaks(level == value, level)):
             level[level == value] = np.nan
 
 
@@ -75,19 +75,29 @@ def _strays(power: FloatArray, sign: int) -> BoolArray:
         return np.zeros(power.shape, bool)
     beyond = np.greater_equal if sign > 0 else np.less_equal
     most = np.percentile(sample, 50 + 25 * sign, method="nearest")
-    levels = np.unique(np.round(sign * 10 * np.log10(power[beyond(power, most)] / most)))
+    parts = np.array_split(power, power.size // SAMPLE + 1)  # a long log fills the memory
+    levels = np.unique(
+        np.concatenate(
+            [np.unique((sign * 10 * np.log10(p[beyond(p, most)] / most)).round()) for p in parts]
+        )
+    )
     far = levels[1:][(np.diff(levels) > GAP_DB) | (levels[1:] > REACH_DB)]
     if not len(far):
         return np.zeros(power.shape, bool)
     strays = beyond(power, most * 10 ** (sign * (far[0] - 0.5) / 10))
-    counts, measured = strays.sum(1), (~np.isnan(power)).sum(1)
-    # Such a reading in every sweep, and always the one, is a narrow beam's peak.
-    if (counts[measured > 1] == 1).sum() > 0.9 * (measured > 1).sum() > 0:
+    if _peaks(strays, power):
         return np.zeros(power.shape, bool)
+    counts, measured = strays.sum(1), (~np.isnan(power)).sum(1)
     # A whole pattern of them is a user who is very near, or blocked.
     varied = np.fmax.reduce(power, 1) > np.fmin.reduce(power, 1)
     strays[varied & (counts > measured / 4) & (counts > 2)] = False
     return strays
+
+
+def _peaks(odd: BoolArray, cells: FloatArray) -> bool:
+    """Whether nearly every sweep has just one of these readings: a narrow beam's peak, then."""
+    several = (~np.isnan(cells)).sum(1) > 1
+    return bool((odd.sum(1)[several] == 1).sum() > 0.9 * several.sum())
 
 
 def sweeps(power: FloatArray) -> BoolArray:

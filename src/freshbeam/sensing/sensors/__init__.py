@@ -14,13 +14,19 @@ from freshbeam.sensing.sensors.box import Box
 from freshbeam.sensing.sensors.gps import METRES_PER_DEGREE, Gps, gps_metres, north_east_up
 from freshbeam.sensing.sensors.position import Position
 
+# isort: split
+from freshbeam.sensing.sensors.lidar import Lidar
+from freshbeam.sensing.sensors.radar import Radar
+
 __all__ = [
     "METRES_PER_DEGREE",
     "SENSORS",
     "Box",
     "Camera",
     "Gps",
+    "Lidar",
     "Position",
+    "Radar",
     "Sensor",
     "gps_metres",
     "north_east_up",

@@ -30,7 +30,7 @@ def read_text(path: Path) -> str:
 
 def parse_numbers(text: str) -> FloatArray:
     """Numbers set apart by white space, semicolons or commas."""
-    text = text.strip("[]() \t\r\n")
+    text = text.strip("[]() \t\r\n").replace("−", "-")
     if "," in text and "." not in text and re.search(r"(?<!,)[\s;]", text):
         text = re.sub(r"(?<=\d),(?=\d)", ".", text)  # something else separates: decimal commas
     try:
