@@ -1,6 +1,5 @@
 """A small network that finds every vehicle in a frame, or in a lidar's or radar's picture."""
 
-import math
 from typing import Any
 
 import torch
@@ -55,28 +54,24 @@ def _layer(inputs: int, kernel: tuple[int, int], **options: Any) -> list[nn.Modu
     return [layer, nn.BatchNorm2d(CHANNELS), nn.ReLU(inplace=True)]
 
 
-class Unfolded(nn.Module):
-    """A timm backbone, each of whose coarse cells is unfolded into a square of the map's."""
+class Backed(nn.Module):
+    """A timm backbone's map, with `Spot`'s added: its own cells are as wide as a car."""
 
-    def __init__(self, name: str, height: int, width: int) -> None:
+    def __init__(self, name: str, streets: Tensor) -> None:
         super().__init__()
-        self.rows, self.columns = height // CELL, width // CELL
+        height, width = streets.shape[1:3]
         below, beside = -height % BACKBONE_STRIDE, -width % BACKBONE_STRIDE
         self.padding = (0, 0, 0, beside, 0, below)
-        shape = (height + below, width + beside, 3)
-        self.backbone = Backbone(name, shape, pretrained=True, maps=True)
-        with torch.no_grad():
-            rows, columns = self.backbone.eval()(torch.zeros(1, *shape)).shape[2:]
-        side = math.ceil(max(self.rows / rows, self.columns / columns))
-        self.unfold = nn.Sequential(
-            nn.Conv2d(self.backbone.width, CHANNELS * side**2, 1),
-            nn.PixelShuffle(side),
-            *_layer(CHANNELS, (3, 3), padding=1),
-        )
+        self.backbone = Backbone(name, (height + below, width + beside, 3), True, maps=True)
+        self.narrow = nn.Sequential(*_layer(self.backbone.width, (1, 1)))
+        self.fine = Spot(streets)
+        self.join = nn.Sequential(*_layer(2 * CHANNELS, (1, 1)))
 
     def forward(self, frames: Tensor) -> Tensor:
-        maps = self.unfold(self.backbone(functional.pad(frames.float(), self.padding)))
-        return maps[:, :, : self.rows, : self.columns]
+        padded, fine = functional.pad(frames.float(), self.padding), self.fine(frames)
+        size = [pixels // CELL for pixels in padded.shape[1:3]]
+        coarse = functional.interpolate(self.narrow(self.backbone(padded)), size, mode="bilinear")
+        return self.join(torch.cat([fine, coarse[:, :, : fine.shape[2], : fine.shape[3]]], 1))
 
 
 class Detector(nn.Module):
@@ -99,7 +94,7 @@ class Detector(nn.Module):
         self.band = band
         self.height, self.width = streets.shape[1:3]
         streets = streets[:, band]
-        self.maps = Spot(streets) if encoder == "spot" else Unfolded(encoder, *streets.shape[1:3])
+        self.maps = Spot(streets) if encoder == "spot" else Backed(encoder, streets)
         self.read = nn.Conv2d(CHANNELS, 4, 1)
         assert self.read.bias is not None
         with torch.no_grad():  # at first there is nothing anywhere

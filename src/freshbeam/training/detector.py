@@ -23,7 +23,7 @@ from torch.nn import functional
 
 from freshbeam.conventions import Array, FloatArray, IntArray
 from freshbeam.errors import UserError
-from freshbeam.models.detector import CELL, Detector, Unfolded, brightness
+from freshbeam.models.detector import CELL, Detector, Backed, brightness
 from freshbeam.training import loop
 from freshbeam.training.augment import augment, overlay
 from freshbeam.training.checkpoint import Checkpoint
@@ -35,7 +35,7 @@ OVERLAID = 8  # of them also get another frame's vehicles, so that traffic is ne
 LEARNING_RATE = 0.02
 BACKBONE_RATE = 0.001  # pretrained weights are only nudged
 WEIGHT_DECAY = 0.05
-SAMPLE = 1024  # frames of a recording that its street, band and beams' places are estimated from
+SAMPLE = 512  # frames of a recording that its street, band and beams' places are estimated from
 PRICE = 0.7
 MISSED = 0.02  # keeps a frame whose user is hidden from steering the training
 SHARPNESS = 15  # a beam's share of a label goes with this power of its power
@@ -210,7 +210,7 @@ def train_detector(
         return [float(np.mean(each))]
 
     maps = detector.maps
-    pretrained = set(maps.backbone.parameters() if isinstance(maps, Unfolded) else ())
+    pretrained = set(maps.backbone.parameters() if isinstance(maps, Backed) else ())
     groups: list[dict[str, Any]] = [
         {"params": [each for each in network.parameters() if each not in pretrained]},
         {"params": [each for each in maps.parameters() if each in pretrained], "lr": BACKBONE_RATE},
