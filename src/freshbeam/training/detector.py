@@ -82,7 +82,9 @@ class Survey:
         self.prior = self.targets.mean(0)
         frames = torch.from_numpy(footage.frames[self.rows])
         self.street = frames[_spread(np.arange(len(frames)), 256)].median(0).values.float()
-        chunks = (_change(chunk, self.street) for chunk in frames.split(64))
+        # Each stretch is held against its own street, since light and shadows move with the hours.
+        parts = frames.tensor_split(max(len(frames) // 64, 1))
+        chunks = (_change(part, part.median(0).values) for part in parts)
         change = torch.cat([functional.avg_pool2d(chunk, CELL) for chunk in chunks])
         # (frames, rows, columns): how much more than usual each cell differs from the street.
         self.change = _smooth((change - change.median(0).values).clamp(min=0))
