@@ -60,8 +60,9 @@ def augment(frames: Tensor, street: Tensor) -> tuple[Tensor, Tensor]:
         -0.6, 1, n, 1, 1, 1, like=x
     )
     # Shadows, exposure and white balance.
-    exposure = _uniform(-0.5, 0.5, n, 1, 1, 1, like=x) + _uniform(-0.1, 0.1, n, 3, 1, 1, like=x)
-    x = (x + lamps) * (glow + _field(-0.3, 0.3, 2, 6, x)).exp() * exposure.exp()
+    shade = (20 * _field(-1, 0.5, 2, 8, x)).sigmoid() * _uniform(0, 0.9, n, 1, 1, 1, like=x)
+    exposure = _uniform(-0.8, 0.5, n, 1, 1, 1, like=x) + _uniform(-0.1, 0.1, n, 3, 1, 1, like=x)
+    x = (x + lamps) * (glow - shade + _field(-0.3, 0.3, 2, 6, x)).exp() * exposure.exp()
     x = 255 * (x / 255).clamp(1e-4, 1) ** _uniform(0.8, 1.25, n, 1, 1, 1, like=x)
     x = x + torch.randn(x.shape[1:]).to(x.device) * _uniform(-4, 4, n, 1, 1, 1, like=x)
     moved = _uniform(-SHIFT, SHIFT, n, 2, like=x) * _uniform(0, 1, n, 1, like=x)
