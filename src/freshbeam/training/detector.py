@@ -42,7 +42,9 @@ SHARPNESS = 15  # a beam's share of a label goes with this power of its power
 BAND_LEVEL = 0.1  # of the busiest row's evidence, above which a row is searched
 BAND_MARGIN = 2  # cells
 LEAD = 25  # the most labelled slots before and after, over which a heading is measured
-WINDOW = (3.0, 2.0)  # σ in pixels along x and y, within which a point is drawn to a vehicle
+# σ in pixels along x and y, within which a point is drawn to the middle of what has changed.
+# Any taller, and two cars in neighbouring lanes are drawn together into one.
+WINDOW = (3.0, 1.0)
 
 
 @dataclass
@@ -140,7 +142,7 @@ class Supervisor(nn.Module):
         alike = targets @ self.targets.T * (1 + 0.8 * wanted * self.headings[self.rows])
         others = torch.from_numpy(rows[:, None] != self.rows).to(found.device)
         odds = self._odds(found[..., :2], alike / chance[:, None], others.float())
-        explains = found[..., 3] * odds * (1 + 0.4 * wanted * found[..., 2])
+        explains = found[..., 3] * odds * (1 + 0.5 * wanted * found[..., 2])
         best, which = explains.max(1)
         place, heading, _ = found[torch.arange(len(rows)), which].split([2, 1, 1], 1)
         sure = (best / (explains.sum(1) + MISSED)).detach()
