@@ -107,6 +107,6 @@ def _indices(table: Table, name: str, known: IntArray, count: int) -> IntArray:
     """The places of a column's numbers among the `known` ones, padded with `NONE`."""
     numbers = _numbers(table, name, count)
     if (wrong := (numbers != NONE) & ~np.isin(numbers, known)).any():
-        complaint = f"is not among the recording's {name}, from {known[0]} to {known[-1]}."
+        complaint = f"is not {name} from {known[0]} to {known[-1]}. Count from {known[0]}."
         raise table.error(table.find(name) or name, int(wrong.any(1).argmax()), complaint)
     return np.where(numbers == NONE, NONE, np.searchsorted(known, numbers))
