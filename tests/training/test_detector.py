@@ -29,7 +29,8 @@ def footage_of(scene, frames, every=1):
     power[rng.random(power.shape) < 0.05] = np.nan
     rows = np.flatnonzero(scene.slots % every == 0)
     train = scene.slots[rows] < TRAIN
-    return Footage(frames[scene.slots], rows[train], rows[~train], labels, scene.passes, power)
+    passes = scene.passes.astype(str)
+    return Footage(frames[scene.slots], rows[train], rows[~train], labels, passes, power)
 
 
 @cache

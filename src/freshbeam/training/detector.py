@@ -23,7 +23,7 @@ from torch.nn import functional
 
 from freshbeam.conventions import Array, FloatArray, IntArray
 from freshbeam.errors import UserError
-from freshbeam.models.detector import CELL, Detector, Backed, brightness
+from freshbeam.models.detector import CELL, Backed, Detector, brightness
 from freshbeam.training import loop
 from freshbeam.training.augment import augment, overlay
 from freshbeam.training.checkpoint import Checkpoint
@@ -58,7 +58,7 @@ class Footage:
     train: IntArray
     validation: IntArray
     labels: IntArray  # (rows,), from 0
-    passes: IntArray  # (rows,); users that are there at once have passes of their own
+    passes: Array  # (rows,): numbers or names; users who are there at once have their own
     power: FloatArray | None = None  # (rows, beams), linear; NaN where a beam was not measured
 
     def targets(self, rows: IntArray) -> Tensor:
@@ -279,7 +279,7 @@ def _headings(footage: Footage, beam_x: FloatArray) -> Tensor:
     headings = np.zeros(len(footage.labels), np.float32)
     for rows in (footage.train, footage.validation):
         rows = rows[np.argsort(footage.passes[rows], kind="stable")]
-        for drive in np.split(rows, np.flatnonzero(np.diff(footage.passes[rows])) + 1):
+        for drive in np.split(rows, np.unique(footage.passes[rows], return_index=True)[1]):
             if len(drive):
                 lead = int(np.clip(len(drive) // 5, 1, LEAD))
                 x = np.pad(beam_x[footage.labels[drive]], lead, "edge")
