@@ -1,3 +1,4 @@
+import logging
 import os
 import shutil
 import subprocess
@@ -11,6 +12,7 @@ import pytest
 
 import freshbeam
 from freshbeam.cli import main
+from freshbeam.simulation.scenes import make_scene
 
 hypothesis.settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
@@ -19,8 +21,8 @@ hypothesis.settings.load_profile("seeded")
 
 SMALL = {"recipe": "paper", "encoder": "compact", "epochs": 3}
 MODELS = {
-    "anytime gps": {"sensor": "gps", "epochs": 12},
-    "anytime box": {"sensor": "box", "epochs": 2},
+    "anytime gps": {"sensor": "gps"},
+    "anytime box": {"sensor": "box"},
     "anytime fused": {"sensor": "camera,gps", "epochs": 6},
     "paper gps": {"sensor": "gps", **SMALL},
     "paper box window": {"sensor": "box", "window": 3, **SMALL},
@@ -89,7 +91,8 @@ def cli(capsys):
             status = stop.code
         return status, *capsys.readouterr()
 
-    return run
+    yield run
+    logging.getLogger("freshbeam").handlers.clear()  # they write to this test's stream
 
 
 @pytest.fixture
@@ -117,6 +120,59 @@ def ramp():
         return freshbeam.Recording.from_arrays(**arrays | changes)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def simulated():
+    """A simulated scene as a recording of 32 beams with one sensor, and no files."""
+
+    @cache
+    def make(scene="street", slots=2400, seed=0, sensor="gps", **crowd):
+        made = make_scene(scene, slots, seed, **crowd)
+        seen = {"position": made.positions, "gps": made.fixes}
+        if made.heights is not None:
+            seen["gps"] = np.column_stack([made.fixes, made.heights])
+        seen["box"] = [made.boxes[slot] for slot in made.slots] if sensor == "box" else None
+        return freshbeam.Recording.from_arrays(
+            power=made.power if scene == "indoor" else made.power[:, ::2],
+            time=made.seconds,
+            passes=made.passes,
+            users=made.users if crowd.get("users") else None,
+            **{sensor: seen[sensor]},
+        )
+
+    return make
+
+
+@pytest.fixture(scope="session")
+def road(simulated):
+    return simulated()
+
+
+@pytest.fixture(scope="session")
+def tracker(road):
+    return freshbeam.train(road)
+
+
+@pytest.fixture(scope="session")
+def drive_past():
+    """Be a predictor's sensor and radio. Returns each slot's loss in dB, and its choice."""
+
+    def run(predictor, recording, rows, link=False, reset=True):
+        fixes, new_pass, ids = recording.observations["gps"], recording.new_pass, recording.codebook
+        losses, choices = [], []
+        for row in rows:
+            if reset and new_pass[row]:
+                predictor.reset()
+            choice = predictor.step(gps=fixes[row] if predictor.sense_next else None)
+            power, served = recording.power[row], choice.codebook_beams[0]
+            if beams := [served] * link + choice.probe:
+                served = predictor.measured({beam: power[ids.index_of_id(beam)] for beam in beams})
+            losses.append(10 * np.log10(power.max() / power[ids.index_of_id(served)]))
+            choices.append(choice)
+        return np.array(losses), choices
+
+    return run
 
 
 def _folder(variable):

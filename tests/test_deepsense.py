@@ -55,6 +55,17 @@ def test_anytime_and_probing_on_64_beams(scenario9):
     assert probed["power_loss_db"] <= 0.11 and probed["probes"] <= 3 + 64 / 1964
 
 
+@pytest.mark.parametrize("number", [5, 6, 9])
+def test_each_further_measurement_helps_and_the_likely_set_is_honest(deepsense, number):
+    recording = freshbeam.load(deepsense / f"scenario{number}")
+    model = freshbeam.train(recording, sensor="gps", beams=32)
+    ways = ({"budget": "off"}, {}, {"link": True}, {"link": True, "probes": 1})
+    results = [freshbeam.evaluate(model, recording, on="all", **way)[0] for way in ways]
+    losses = [result["power_loss_db"] for result in results]
+    assert losses == sorted(losses, reverse=True) and losses[-1] < 0.08
+    assert min(result["set90_held"] for result in results) > 0.85
+
+
 def test_the_task_release_trains_and_predicts_its_challenge_set(deepsense, extras, tmp_path, cli):
     zipfile.ZipFile(extras / "scenario5_position_task.zip").extractall(tmp_path)
     task, whole = freshbeam.load(tmp_path / "Scenario5"), freshbeam.load(deepsense / "scenario5")

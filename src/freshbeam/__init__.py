@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from freshbeam.data.reader import load as load
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from freshbeam.evaluation.cheapest import cheapest as cheapest
     from freshbeam.evaluation.evaluate import evaluate as evaluate
     from freshbeam.evaluation.score import score as score
+    from freshbeam.models.blank import blank as blank
     from freshbeam.models.export import export as export
     from freshbeam.models.model import Model as Model
     from freshbeam.registry import load_plugin as load_plugin
@@ -27,6 +28,7 @@ _HOMES = {
     "Recording": "data.recording",
     "UserError": "errors",
     "animate": "evaluation.animation",
+    "blank": "models.blank",
     "cheapest": "evaluation.cheapest",
     "evaluate": "evaluation.evaluate",
     "export": "models.export",

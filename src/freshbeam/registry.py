@@ -17,6 +17,7 @@ Part = TypeVar("Part", bound=Callable[..., Any])
 
 _loaded: dict[Path, str] = {}  # plugin -> digest of the source that was run
 _helpers: dict[Path, list[Path]] = {}  # plugin -> the user's other modules that it imports
+REGISTRIES: dict[str, "Registry"] = {}  # by kind, each once its module is loaded
 
 
 class Registry(dict[str, Any]):
@@ -26,6 +27,7 @@ class Registry(dict[str, Any]):
         super().__init__()
         self.kind = kind
         self.sources: dict[str, Path | None] = {}  # of users' parts only
+        REGISTRIES[kind] = self
 
     def add(self, name: str) -> Callable[[Part], Part]:
         def register(part: Part) -> Part:

@@ -31,13 +31,14 @@ class Settings:
     recipe: str = "anytime"
     """anytime (one model for every budget) or paper."""
     sensor: str | None = None
-    """camera, box or gps; anytime takes several, as camera,gps. Default: the first present."""
+    """camera, box, gps, position, lidar or radar; anytime takes several, as camera,gps.
+    Default: the first present."""
     beams: int | None = None
     """Keep this many of the beams, at even steps. Default: all."""
     split: str | None = None
     """Slots for training and validation, as 3000,1000. Default: 50% and 15%."""
     epochs: int | None = None
-    """The most epochs. Default: 100 for paper, 32 for anytime."""
+    """The most epochs. Default: 100 for paper, 24 for anytime's detector."""
     seed: int = 0
     """Fixes the weights, the order of minibatches and the random policy."""
     encoder: str | None = None
@@ -47,13 +48,13 @@ class Settings:
     train_passes: int | None = None
     """Learn from only the last so many passes of the training slots."""
     learning_rate: float | None = None
-    """Default: 0.001 for paper, 0.01 for anytime."""
+    """Default: 0.001 for paper, 0.02 for anytime's detector."""
     weight_decay: float | None = None
-    """Default: 0.0001 for paper, 0.05 for anytime."""
+    """Default: 0.0001 for paper, 0.05 for anytime's detector."""
     batch_size: int | None = None
-    """Default: 64 for paper, 256 for anytime."""
+    """Default: 64 for paper, 24 for anytime's detector."""
     window: int | None = None
-    """Observations in the history. Default: 1 for paper, 3 for anytime."""
+    """Paper: observations in the history. Default: 1."""
     budget: float | str | None = None
     """Paper: the share of slots that may be sensed. Default: 0.1."""
     policy: str | None = None
@@ -67,21 +68,20 @@ class Settings:
     kd_loss: str | None = None
     """Paper, with a teacher: mse (default) or kl."""
     kd_weight: float | None = None
-    """With a teacher: its share of the loss. Default: 0.5."""
+    """Paper, with a teacher: its share of the loss. Default: 0.5."""
     kd_temperature: float | None = None
     """Paper, with a teacher: softens kl. Default: 4."""
-    without: str | None = None
-    """Anytime: ideas to leave out, for an ablation, such as motion,power."""
+    independent_passes: bool | None = None
+    """Anytime: do not learn which way a pass goes from the way that the last one went."""
 
     def __post_init__(self) -> None:
         # One spelling of each value, so that equal settings compare equal.
         if split := parse_split(self.split):
             object.__setattr__(self, "split", f"{split[0]},{split[1]}")
-        for name in ("sensor", "without"):
-            if (value := getattr(self, name)) is not None:
-                words = value if isinstance(value, list | tuple) else str(value).split(",")
-                joined = ",".join(dict.fromkeys(str(w).strip() for w in words))
-                object.__setattr__(self, name, joined)
+        if (value := self.sensor) is not None:
+            words = value if isinstance(value, list | tuple) else str(value).split(",")
+            joined = ",".join(dict.fromkeys(str(word).strip() for word in words))
+            object.__setattr__(self, "sensor", joined)
         if self.budget is not None:
             object.__setattr__(self, "budget", str(Budget.parse(self.budget)))
         for name, (low, high) in _RANGES.items():

@@ -7,12 +7,14 @@ import pickle
 import shutil
 from pathlib import Path
 
+import numpy as np
 import onnx
 import pytest
 
 import freshbeam
 from freshbeam import UserError
-from freshbeam.models import export, store
+from freshbeam.core import store
+from freshbeam.models import graphs
 from freshbeam.runtime import Predictor
 from freshbeam.studies import folder, study
 
@@ -23,22 +25,56 @@ def served(text):
     return [row["served"] for row in csv.DictReader(io.StringIO(text))]
 
 
-@pytest.mark.parametrize("name", ["anytime", "paper"])
-def test_format_1_gives_the_beams_that_it_gave(name, tmp_path, cli):
-    expected = served((STORED / f"{name}.slots").read_text())
-    data, options = STORED / "street" / "street.csv", ("--budget", 0.2, "--probes", 2)
-    cli(
-        "evaluate",
-        STORED / f"{name}.model",
-        data,
-        *options,
-        "--on",
-        "all",
-        "--slots",
-        tmp_path / "s",
+@pytest.mark.parametrize(
+    ("name", "rows", "options"),
+    [
+        ("paper", "paper", "--budget 0.2 --probes 2"),
+        ("anytime", "anytime-alone", "--budget 0.2"),
+        ("anytime", "anytime-adaptive", "--budget 0.2 --policy adaptive"),
+        ("anytime", "anytime-top", "--budget 0.2 --probes 2"),
+        ("format2", "format2", "--budget 0.2 --probes 1 --link"),
+    ],
+)
+def test_stored_models_and_exports_give_the_beams_that_they_gave(
+    name, rows, options, tmp_path, cli
+):
+    expected = served((STORED / f"{rows}.slots").read_text())
+    data, model = STORED / "street" / "street.csv", STORED / f"{name}.model"
+    _, _, notice = cli(
+        "evaluate", model, data, *options.split(), "--on", "all", "--slots", tmp_path / "s"
     )
-    assert served((tmp_path / "s").read_text()) == expected
-    assert served(cli("predict", STORED / f"{name}.onnx", data, *options)[1]) == expected
+    assert ("cannot take feedback" in notice) == (name != "format2" and "probes" in options)
+    streamed = cli("predict", STORED / f"{name}.onnx", data, *options.split())[1]
+    for found in map(served, ((tmp_path / "s").read_text(), streamed)):
+        # Another processor rounds differently, and a filter then draws other particles.
+        assert np.mean(np.array(found) == expected) >= (0.95 if name == "format2" else 1)
+
+
+def test_a_format_1_anytime_model_is_saved_and_exported_whole(tmp_path):
+    freshbeam.Model.load(STORED / "anytime.model").save(tmp_path / "model")
+    files = STORED / "anytime.onnx", freshbeam.export(tmp_path / "model", tmp_path / "new.onnx")
+    old, new = (Predictor(file).step(gps=(45.00015, 7.0)) for file in files)
+    assert new.expected_power_db == pytest.approx(old.expected_power_db, abs=1e-3)
+    assert new.state.sum() == pytest.approx(1, abs=1e-4)
+
+
+def test_a_stored_state_goes_on():
+    choice = Predictor(STORED / "format2.state").step()
+    assert (choice.beams[0], choice.age) == (
+        json.loads((STORED / "format2.next").read_text())[0],
+        3,
+    )
+
+
+def test_a_format_1_study_of_an_anytime_variant_is_found(tmp_path):
+    out = Path(shutil.copytree(STORED / "study-anytime", tmp_path / "study"))
+    results = freshbeam.study(STORED / "study-anytime.toml", STORED / "street", out, only="report")
+    assert (out / "results.csv").read_text() == (STORED / "study-anytime/results.csv").read_text()
+    assert not results.missing
+    with pytest.raises(UserError, match="left as they are"):
+        freshbeam.study(
+            STORED / "study-anytime.toml", STORED / "street", out, runs=2, only="report"
+        )
 
 
 def test_a_later_version_reports_a_format_1_study_and_keeps_it(tmp_path, monkeypatch):
@@ -70,11 +106,11 @@ def test_a_flipped_bit_or_a_cut_is_refused(name, load, place, tmp_path):
 def test_newer_formats_are_refused(tmp_path, monkeypatch):
     model = freshbeam.Model.load(STORED / "paper.model")
     with monkeypatch.context() as patch:
-        patch.setattr(store, "FORMAT", 2)
+        patch.setattr(store, "FORMAT", store.FORMAT + 1)
         model.save(tmp_path / "model")
     with pytest.raises(UserError, match="Upgrade"):
         freshbeam.Model.load(tmp_path / "model")
-    monkeypatch.setattr("freshbeam.runtime.exported.FORMAT", 0)
+    monkeypatch.setattr("freshbeam.models.exported.FORMAT", 0)
     with pytest.raises(UserError, match="Upgrade"):
         Predictor(STORED / "paper.onnx")
 
@@ -91,16 +127,16 @@ def test_a_pickle_is_never_run(tmp_path):
     assert not (tmp_path / "ran").exists()
 
 
-def test_an_export_is_valid_onnx_without_paths(exported):
-    path = exported("anytime fused")
-    onnx.checker.check_model(path)
-    assert json.loads(onnx.load(path).metadata_props[0].value)["spec"]["slot_seconds"] == 0.1
-    assert b"freshbeam/models" not in path.read_bytes()
+@pytest.mark.parametrize("name", ["anytime fused", "paper camera"])
+def test_an_export_is_valid_onnx_without_paths(exported, trained, name):
+    onnx.checker.check_model(exported(name))
+    assert freshbeam.Model.load(exported(name)).spec.slot_seconds == 0.1
+    assert b"freshbeam/models" not in exported(name).read_bytes() + trained(name).read_bytes()
 
 
 def test_an_export_that_disagrees_is_not_written(tmp_path, monkeypatch):
     model = freshbeam.Model.load(STORED / "paper.model")
-    monkeypatch.setattr(export, "_graph", lambda _: onnx.load(STORED / "paper.onnx"))
+    monkeypatch.setattr(graphs, "network_graph", lambda *_: onnx.load(STORED / "paper.onnx").graph)
     model.network.classifier.bias.data[0] += 1
     with pytest.raises(UserError, match="not written"):
         freshbeam.export(model, tmp_path / "model.onnx")

@@ -34,11 +34,8 @@ def test_only_a_history_within_passes_forgets(ramp):
 
 
 def test_an_older_observation_never_displaces_a_newer_one():
-    history = History(2, False)
-    history.add(5, "five")
-    history.add(3, "three")
-    history.add(4, "four")
+    history = History(2).add(5, "five").add(3, "three").add(4, "four")
     for captured, why in ((1, "older"), (5, "repeated")):
         with pytest.raises(Rejected, match=why):
             history.add(captured, "late")
-    assert history.recent == [(5, "five"), (4, "four")]
+    assert history.recent == ((5, "five"), (4, "four"))

@@ -125,3 +125,16 @@ def test_importing_adds_no_warning_filter(python):
         "import freshbeam.sensing.frames; print(before == warnings.filters)"
     )
     assert python("-c", code).stdout.strip() == "True"
+
+
+@pytest.mark.parametrize("size", [(960, 540), (1283, 721), (640, 360)])
+@pytest.mark.parametrize("progressive", [False, True])
+def test_decoding_only_the_top_rows_gives_the_same_there(recording, size, progressive):
+    file = io.BytesIO()
+    image = Image.open(recording.observations["camera"][5]).resize(size)
+    image.save(file, "JPEG", progressive=progressive)
+    whole, top = (decode(file.getvalue(), (120, 67), True, rows) for rows in (None, 24))
+    assert (whole[:24] == top[:24]).all()
+    assert top[40:].any() == (progressive or size[0] < 960)
+    with pytest.raises(Rejected, match="truncated"):
+        decode(file.getvalue()[:-2000], (120, 67), True, 24)

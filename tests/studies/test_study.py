@@ -208,10 +208,8 @@ def test_someone_elses_results_are_not_overwritten(recording, tmp_path):
 
 
 @pytest.mark.parametrize("name", shipped.FILES)
-def test_every_shipped_study_plans(name, recording, trained, tmp_path):
-    results = freshbeam.study(
-        name, recording, tmp_path, runs=1, split="600,100", init=trained("anytime gps"), only="plan"
-    )
+def test_every_shipped_study_plans(name, recording, tmp_path):
+    results = freshbeam.study(name, recording, tmp_path, runs=1, split="600,100", only="plan")
     curves = {"fig3": 7, "fig4": 9, "fig5": 6, "fig6": 6, "fig7": 6, "paper": 27}
     assert len({point.curve for point in results.points}) == curves.get(name) or name not in curves
     assert results.missing == len(results.points) > 0

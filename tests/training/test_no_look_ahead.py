@@ -17,7 +17,7 @@ CASES = [
         for policy in POLICIES
         for window in (1, 2, 3)
     ),
-    *(({"sensor": "gps", "batch_size": 16}, policy, k) for policy in POLICIES for k in (0, 2)),
+    *(({"sensor": "gps"}, policy, k) for policy in POLICIES for k in (0, 2)),
     (PAPER | {"sensor": "gps", "full_sampling": True}, "accumulated", 2),
     (PAPER | {"sensor": "camera", "frame_size": 48}, "random", 0),
     ({"sensor": "camera,box", "frame_size": 48, "batch_size": 16}, "adaptive", 2),

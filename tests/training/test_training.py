@@ -83,7 +83,7 @@ def test_slots_before_any_observation_get_the_training_frequencies(ramp, tmp_pat
 def test_a_resumed_training_equals_an_unbroken_one(
     short_street, tmp_path, monkeypatch, settings, stop
 ):
-    settings = settings | {"epochs": 5 if "recipe" in settings else 3}
+    settings = settings | {"epochs": 5}
     saves, save = [], Checkpoint.save
 
     def interrupted(self, *arguments):
@@ -97,7 +97,7 @@ def test_a_resumed_training_equals_an_unbroken_one(
         freshbeam.train(short_street, tmp_path / "model", **settings)
     assert not (tmp_path / "model").exists()
     resumed = freshbeam.train(short_street, tmp_path / "model", **settings)
-    assert len(saves) == (5 if "recipe" in settings else 6)  # no epoch ran twice
+    assert len(saves) == 5  # no epoch ran twice
     assert resumed.checksum == freshbeam.train(short_street, **settings).checksum
     assert [path.name for path in tmp_path.iterdir()] == ["model"]
 
@@ -121,7 +121,7 @@ def test_one_full_sampling_training_serves_several_budgets(recording):
 
 def test_several_recordings_are_each_split(ramp):
     far = ramp(100, gps=ramp(100).observations["gps"] + 1, power=ramp(100).power[:, ::-1])
-    model = freshbeam.train([ramp(), far], epochs=10)
+    model = freshbeam.train([ramp(), far])
     assert [each["seen"] for each in model.record["data"]] == [130, 65]
     assert min(freshbeam.evaluate(model, each, 1)[0]["top1"] for each in (ramp(), far)) > 0.7
 

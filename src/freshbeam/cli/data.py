@@ -20,10 +20,22 @@ from freshbeam.cli.options import (
 
 
 def simulate(
-    folder: Annotated[Path, Parameter(help="A new folder.")], /, *, slots: int = 2000, seed: int = 0
+    folder: Annotated[Path, Parameter(help="A new folder.")],
+    /,
+    *,
+    slots: int = 2000,
+    seed: int = 0,
+    scene: Literal["street", "drone", "indoor"] = "street",
+    users: Annotated[int, Parameter(help="About how many are on the street at once.")] = 1,
+    traffic: Annotated[int, Parameter(help="About how many other cars look like them.")] = 0,
+    sensors: Annotated[str | None, Parameter(help="Whose files to write, as gps,lidar.")] = None,
 ) -> None:
-    """Write a simulated scenario, in DeepSense's layout, into a new folder."""
-    print(freshbeam.simulate(folder, slots, seed))
+    """Write a simulated recording into a new folder."""
+    print(
+        freshbeam.simulate(
+            folder, slots, seed, scene=scene, users=users, traffic=traffic, sensors=sensors
+        )
+    )
 
 
 def inspect(

@@ -14,6 +14,9 @@ from freshbeam.cli.options import (
     Data,
     Device,
     Json,
+    Learn,
+    Link,
+    MaxProbes,
     ModelFile,
     On,
     Overwrite,
@@ -31,8 +34,10 @@ def train(
     *data: Data,
     out: Annotated[Path, Parameter(help="The model file to write.")],
     settings: Annotated[Settings | None, Parameter(name="*")] = None,
-    teacher: Annotated[Path | None, Parameter(help="A model to distil.")] = None,
-    init: Annotated[Path | None, Parameter(help="A model whose weights to start from.")] = None,
+    teacher: Annotated[Path | None, Parameter(help="Paper: a model to distil.")] = None,
+    init: Annotated[
+        Path | None, Parameter(help="Paper: a model whose weights to start from.")
+    ] = None,
     device: Device = None,
     overwrite: Overwrite = False,
     columns: Columns = None,
@@ -52,17 +57,29 @@ def train(
         **given,
     )
     counts = model.parameters
-    print(f"{out}: {counts['total']:,} parameters, {counts['encoder']:,} of them in the encoder")
+    part = "detector" if model.body.kind == "tracker" else "encoder"
+    share = f", {counts['encoder']:,} of them in the {part}" if counts["encoder"] else ""
+    print(f"{out}: {counts['total']:,} parameters{share}")
 
 
 def evaluate(
-    model: ModelFile,
+    model: Annotated[
+        str, Parameter(help="A file that train wrote, or blank to start from nothing.")
+    ],
     data: Data,
     /,
     *,
     budget: Budgets = None,
     policy: Policy = None,
     probes: Probes = 0,
+    link: Link = False,
+    max_probes: MaxProbes = None,
+    report_step: Annotated[float, Parameter(help="Round reported powers to so many dB.")] = 0.0,
+    report_delay: Annotated[int, Parameter(help="Slots that reported powers take.")] = 0,
+    ahead: Annotated[str, Parameter(help="Score beams named so many slots before: 0,3,6.")] = "0",
+    learn: Learn = False,
+    sensor: Annotated[str | None, Parameter(help="For blank: box, gps or position.")] = None,
+    beams: Annotated[int | None, Parameter(help="For blank: keep this many of the beams.")] = None,
     search: Search = None,
     seed: Seed = None,
     noise: Annotated[float, Parameter(help="Sensor noise to add; for GPS, in metres.")] = 0.0,
@@ -77,13 +94,21 @@ def evaluate(
 ) -> None:
     """Score a model under sensing budgets, beside two baselines."""
     load_plugins(plugin)
-    trained = freshbeam.Model.load(model)
+    trained = None if model == "blank" else freshbeam.Model.load(model)
     results = freshbeam.evaluate(
-        trained,
+        trained or model,
         data,
         budget,
         policy=policy,
         probes=probes,
+        link=link,
+        max_probes=max_probes,
+        report_step=report_step,
+        report_delay=report_delay,
+        ahead=ahead,
+        learn=learn,
+        sensor=sensor,
+        beams=beams,
         search=search,
         seed=seed,
         noise=noise,
@@ -94,7 +119,7 @@ def evaluate(
         device=device,
     )
     if json:
-        printing.as_json({"results": results, "parameters": trained.parameters})
+        printing.as_json({"results": results, "parameters": trained and trained.parameters})
     else:
         printing.results(results, by_age)
 
@@ -126,6 +151,7 @@ def cheapest(
     loss: Annotated[float, Parameter(help="The tolerated power loss, in dB.")],
     p95: Annotated[bool, Parameter(help="Limit the 95th percentile, not the mean.")] = False,
     budget: Budgets = None,
+    link: Link = False,
     policy: Policy = None,
     json: Json = False,
     columns: Columns = None,
@@ -134,7 +160,7 @@ def cheapest(
     """Find the cheapest pairs of budget and probes that keep the loss tolerable."""
     load_plugins(plugin)
     pairs = freshbeam.cheapest(
-        model, data, loss, p95=p95, budget=budget, policy=policy, columns=columns
+        model, data, loss, p95=p95, budget=budget, link=link, policy=policy, columns=columns
     )
     if json:
         printing.as_json({"results": pairs})
@@ -155,11 +181,12 @@ def animate(
     budget: str = "0.1",
     policy: Policy = None,
     probes: Probes = 0,
+    link: Link = False,
     overwrite: Overwrite = False,
     columns: Columns = None,
     plugin: Plugins = None,
 ) -> None:
     """Render one pass: the observation in use, its age, the prediction and the powers."""
     load_plugins(plugin)
-    options = {"number": number, "budget": budget, "policy": policy, "probes": probes}
+    options = {"number": number, "budget": budget, "policy": policy, "probes": probes, "link": link}
     print(freshbeam.animate(model, data, out, overwrite=overwrite, columns=columns, **options))  # type: ignore[arg-type]

@@ -20,14 +20,17 @@ Split = Annotated[str | None, Parameter(help="Slots for training and validation,
 Device = Annotated[
     str | None, Parameter(help="cpu, cuda or cuda:1. Default: CUDA if there is one.")
 ]
-Probes = Annotated[int, Parameter(help="Beams to measure per slot, on average.")]
+Probes = Annotated[float, Parameter(help="Beams to measure per slot, on average, such as 0.25.")]
+MaxProbes = Annotated[int | None, Parameter(help="The most beams to measure in one slot.")]
+Link = Annotated[bool, Parameter(help="The top-ranked beam's power is reported in every slot.")]
+Learn = Annotated[bool, Parameter(help="Go on learning from what is measured.")]
 Search = Annotated[str | None, Parameter(help="How to probe: feedback, top, climb or sweep.")]
 Seed = Annotated[int | None, Parameter(help="Of the policy. Default: the model's.")]
 On = Annotated[Literal["test", "validation", "all"], Parameter(help="The slots to score.")]
 Budgets = Annotated[
     str | None,
     Parameter(
-        help="Share of slots to sense: 0.1, 1/3 or camera=0.05+gps=0.5; several with commas.",
+        help="Share of slots to sense: 0.1, 1/3, off or camera=0.05+gps=0.5; several with commas.",
         allow_leading_hyphen=True,
     ),
 ]

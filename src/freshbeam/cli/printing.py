@@ -32,7 +32,7 @@ def _cell(column: str, value: Any) -> str:
     if value is None or value != value:
         return "-"
     if isinstance(value, float):
-        return f"{value:g}" if column == "budget" else f"{value:.3f}"
+        return f"{value:g}" if column in ("budget", "max_probes") else f"{value:.3f}"
     return _plain(value)
 
 
@@ -53,8 +53,10 @@ def results(entries: list[dict[str, Any]], by_age: bool = False) -> None:
     for entry in entries:
         rows.append({"predictor": "model", **entry})
         for name, metrics in entry.get("baselines", {}).items():
-            rows.append({"predictor": name.replace("_", " "), "budget": entry["budget"], **metrics})
-    table(rows, ("predictor", "budget", "slots", *METRICS, "sensing_rate", "probes"))
+            same = {key: entry[key] for key in ("budget", "ahead")}
+            rows.append({"predictor": name.replace("_", " "), **same, **metrics})
+    ahead = ["ahead"] * any(entry["ahead"] for entry in entries)
+    table(rows, ("predictor", "budget", *ahead, "slots", *METRICS, "sensing_rate", "probes"))
     for entry in entries:
         if entry.get("missed") or entry["unscored"]:
             print(

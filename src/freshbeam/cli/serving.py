@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -10,6 +10,9 @@ import freshbeam
 from freshbeam.cli.options import (
     Budgets,
     Columns,
+    Learn,
+    Link,
+    MaxProbes,
     ModelFile,
     Overwrite,
     Plugins,
@@ -30,22 +33,32 @@ def export(
     overwrite: Overwrite = False,
     plugin: Plugins = None,
 ) -> None:
-    """Write a model as one ONNX file, for predict and the Predictor."""
+    """Write a model as one ONNX file, which is served without PyTorch."""
     load_plugins(plugin)
     print(freshbeam.export(model, out, overwrite))
 
 
 def predict(
-    model: Annotated[Path, Parameter(help="A file that export wrote.")],
+    model: Annotated[str, Parameter(help="A model, an export, a saved state, or blank.")],
     data: Annotated[Path | None, Parameter(help="A recording. Default: the pipe.")] = None,
     /,
     *,
     budget: Budgets = None,
     policy: Policy = None,
-    probes: Probes = 0,
+    probes: Probes | None = None,
+    link: Link = False,
+    max_probes: MaxProbes = None,
+    learn: Learn = False,
     search: Search = None,
     seed: Seed = None,
     slot_seconds: Annotated[float | None, Parameter(help="Default: the model's.")] = None,
+    beam_ids: Annotated[str | None, Parameter(help="For blank: the radio's ids, as 0-31.")] = None,
+    sensor: Annotated[
+        str | None, Parameter(help="For blank: gps (default), position, box.")
+    ] = None,
+    state: Annotated[Path | None, Parameter(help="Save here, and go on from here.")] = None,
+    save_every: Annotated[float, Parameter(help="Seconds between saves of the state.")] = 60,
+    log: Annotated[Path | None, Parameter(help="Record positions and powers in this CSV.")] = None,
     threads: int = 1,
     columns: Columns = None,
     plugin: Plugins = None,
@@ -55,29 +68,38 @@ def predict(
     from freshbeam.sensing.budget import parse_budgets
 
     load_plugins(plugin)
+    loaded = _model(model, beam_ids, sensor, slot_seconds)
     budgets = parse_budgets(1 if budget is None else budget)
-    if data is None and len(budgets) > 1:
-        raise UserError("A pipe runs under one budget. Give one, or give a recording.")
-    if data is None and columns:
-        raise UserError("--columns is for a recording. Give one, or leave it out.")
-    predictors = [
-        Predictor(
-            model,
-            each,
-            policy,
-            probes,
-            search=search,
-            seed=seed,
-            slot_seconds=slot_seconds,
-            threads=threads,
-        )
-        for each in budgets
-    ]
-    if data is None:
-        pipe.serve(predictors[0], sys.stdin.buffer, sys.stdout.buffer, plans=budget is not None)
-        return
-    from freshbeam.evaluation.outcome import write_slots
-    from freshbeam.evaluation.stream import stream
+    options: dict[str, Any] = {"policy": policy, "probes": probes, "search": search, "seed": seed}
+    options |= {"link": link or None, "max_probes": max_probes, "learn": learn or None}
+    if data is not None:
+        from freshbeam.evaluation.predict import predict
 
-    recording = freshbeam.load(data, columns=columns).matched(predictors[0].spec)
-    write_slots(sys.stdout, recording, [stream(each, recording) for each in predictors])
+        if state or log:
+            raise UserError("--state and --log are for the pipe. Leave them out, or the recording.")
+        recording = freshbeam.load(data, slot_seconds, columns=columns)
+        return predict(loaded, recording, budgets, options, threads, sys.stdout)
+    if columns:
+        raise UserError("--columns is for a recording. Give one, or leave it out.")
+    if len(budgets) > 1:
+        raise UserError("A pipe runs under one budget. Give one, or give a recording.")
+    resumed = pipe.resumed(loaded, state) if state else loaded
+    predictor = Predictor(
+        resumed, budget, slot_seconds=slot_seconds, threads=threads, log=log, **options
+    )
+    saver = pipe.Saver(predictor, state, save_every) if state else None
+    pipe.serve(predictor, sys.stdin.buffer, sys.stdout.buffer, saver)
+
+
+def _model(model: str, beam_ids: str | None, sensor: str | None, slot_seconds: float | None) -> Any:
+    from freshbeam.core.codebook import Codebook
+    from freshbeam.sensing.spec import NOMINAL_SLOT
+
+    if model != "blank":
+        if beam_ids or sensor:
+            raise UserError("--beam-ids and --sensor are only for blank. Models know their own.")
+        return freshbeam.Model.load(model)
+    if not beam_ids:
+        raise UserError("A blank model needs the radio's --beam-ids, such as 0-31 or 1-29,61-63.")
+    seconds = NOMINAL_SLOT if slot_seconds is None else slot_seconds
+    return freshbeam.blank(Codebook.parse(beam_ids), sensor or "gps", seconds)

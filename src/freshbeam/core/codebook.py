@@ -7,6 +7,7 @@ A beam has three names:
 - its *number*, which users read: the id, or a count from 1 when only some beams are kept.
 """
 
+import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -43,6 +44,18 @@ class Codebook:
         seen = set(ids)
         first = 0 if 0 in seen else 1
         return cls.counted(max(seen, default=0) - first + 1, first)
+
+    @classmethod
+    def parse(cls, text: str) -> "Codebook":
+        """From ids and runs of them, as in "1-29,61-63"."""
+        runs = [
+            re.fullmatch(r"\s*(\d{1,9})(?:\s*-\s*(\d{1,9}))?\s*", run) for run in text.split(",")
+        ]
+        spans = [range(int(run[1]), int(run[2] or run[1]) + 1) if run else range(0) for run in runs]
+        if not all(spans):
+            raise UserError(f"The beam ids {text!r} cannot be read. Write them as 1-29,61-63.")
+        _check_size(sum(map(len, spans)))
+        return cls(tuple(sorted(beam for span in spans for beam in span)))
 
     def __len__(self) -> int:
         return len(self.all_ids) // self.step

@@ -1,7 +1,8 @@
 """A recording as one model sees it: prepared observations, and who may use which."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from freshbeam import files
 from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray
+from freshbeam.core.estimator import Encode
 from freshbeam.data import cache
 from freshbeam.data.recording import Recording
 from freshbeam.errors import Rejected, UserError
@@ -19,6 +21,7 @@ from freshbeam.sensing.history import ages
 from freshbeam.sensing.policies import make_policies
 from freshbeam.sensing.sensors import Camera, Sensor
 from freshbeam.sensing.spec import Spec
+from freshbeam.tracking.survey import Sightings, Survey, sightings_of
 
 
 def _frame_paths(rows: Any) -> list[Path | None] | None:
@@ -78,12 +81,6 @@ class Prepared:
         wanted[reports[reports != NONE]] = True
         return np.where(self.delivered(wanted)[reports], reports, NONE)
 
-    def disturb(self, level: float, seed: int) -> None:
-        """Add white noise of `level` times the sensor's unit error to every observation."""
-        self.delivered(np.ones(len(self.usable), bool))
-        its_own = (seed, zlib.crc32(self.name.encode()))
-        self.values = Noisy(self.values, level * self.sensor.unit_error(), its_own)  # type: ignore[assignment]
-
     def _prepare(self, row: int) -> int | None:
         if self._cache is None:
             self.values[row] = prepared = self.sensor.prepare(self._raw[row])
@@ -118,6 +115,59 @@ class Inputs:
         }
         self.captured = {name: recording.clock(spec.slot_seconds, name) for name in self.prepared}
 
+    def encoded(
+        self,
+        name: str,
+        rows: IntArray,
+        encode: Encode,
+        tracks: bool,
+        noise: float = 0,
+        seed: int = 0,
+    ) -> dict[int, Array]:
+        """Those of these rows' observations that are usable, as an estimator takes them.
+
+        They get white noise of `noise` times the sensor's unit error.
+        """
+        prepared, its_own = self.prepared[name], (seed, zlib.crc32(name.encode()))
+        sensor, rows = prepared.sensor, rows[~np.isnan(self.captured[name][rows])]
+        if tracks and not isinstance(sensor, Camera):
+            raw = self.recording.candidates.get(name) or self.recording.observations[name]
+            found = {}
+            for row in rows.tolist():
+                with suppress(Rejected):
+                    found[row] = seen = sensor.sightings(raw[row])
+                    if noise:
+                        draws = np.random.default_rng([*its_own, row]).normal(
+                            size=seen[:, 1:].shape
+                        )
+                        seen[:, 1:] += noise * sensor.sighting_error(seen[0, 1:]) * draws
+            return found
+        rows = prepared.usable_reports(rows)
+        rows = rows[rows != NONE]
+        values: Any = prepared.values
+        if noise:
+            values = Noisy(values, noise * sensor.unit_error(), its_own)
+        return dict(
+            zip(rows.tolist(), encode(name, values, rows) if len(rows) else (), strict=True)
+        )
+
+    def survey(self, rows: IntArray, encoded: Mapping[str, Mapping[int, Array]]) -> Survey:
+        """A run of slots for the tracker, with the `encoded` observations that belong to them."""
+        recording, first, slot = self.recording, int(rows[0]), self.spec.slot
+        sightings: dict[str, Sightings] = {}
+        for name, found in encoded.items():
+            reports = [
+                (row - first, self.captured[name][row] * slot, found[row])
+                for row in rows.tolist()
+                if len(found.get(row, ()))
+            ]
+            sightings |= {name: sightings_of(reports)} if reports else {}
+        levels = np.full((len(rows), recording.beams), np.nan, np.float32)
+        if recording.power is not None:
+            levels[:] = 10 * np.log10(recording.power[rows])
+        passes = np.cumsum(self.new_pass[rows].astype(int))
+        return Survey(self.clock[rows] * slot, passes, levels, recording.labels[rows], sightings)
+
     def under(self, budget: Budget, policy: str, seed: int, slots: int | None = None) -> Sensed:
         """Play a policy over the first `slots` slots."""
         policies = make_policies(policy, budget, [*self.spec.sensors], seed)
@@ -136,8 +186,7 @@ class Inputs:
             if prepared := self.prepared.get(name):
                 delivered = prepared.usable_reports(self.recording.taken_reports(name, column))
                 marks = prepared.marks
-            history = self.spec.history()
-            remembered.append(schedule.remembered_rows(history, delivered, self.new_pass, marks))
+            remembered.append(schedule.remembered_rows(self.spec, delivered, self.new_pass, marks))
             times = self.captured.get(name, self.clock)
             captured.append(schedule.capture_times(times, remembered[-1]))
         rows = np.stack(remembered, 1)

@@ -131,6 +131,14 @@ class Recording:
         return len(self.codebook)
 
     @property
+    def strongest(self) -> IntArray:
+        """Each slot's label, or else the strongest of several beams that it measured."""
+        if self.power is None:
+            return self.labels
+        several = (~np.isnan(self.power)).sum(1) > 1
+        return np.where(self.labels != NONE, self.labels, powers.strongest(self.power, several))
+
+    @property
     def sensors(self) -> list[str]:
         return list(self.observations)
 

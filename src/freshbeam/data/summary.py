@@ -16,7 +16,6 @@ from freshbeam.errors import UserError
 from freshbeam.sensing.sensors import SENSORS, Camera, gps_metres
 from freshbeam.settings import parse_split
 
-CHECK_SIZE = (112, 64)  # the default recipe's, so that training finds the frames cached
 UNCOVERED_METRES = 3.0
 
 
@@ -65,7 +64,7 @@ def inspect(
 def _usable(recording: Recording, name: str, problems: Problems) -> int:
     rows = recording.observations[name]
     if issubclass(SENSORS[name], Camera):
-        sensor: Any = Camera(size=CHECK_SIZE, coarse=True)
+        sensor: Any = SENSORS[name].for_detector()  # so that training finds them cached
     elif not recording.present(name).any():  # boxes, of which none is known to be the user's
         return sum(len(boxes) > 0 for boxes in recording.candidates[name])
     else:

@@ -9,11 +9,12 @@ class Untaken:
 
     def __init__(self, recording: Recording) -> None:
         self._newest = {name: recording.newest_reports(name).tolist() for name in recording.sensors}
-        self._taken = dict.fromkeys(recording.sensors, NONE)
+        self._taken: set[tuple[str, int]] = set()
 
     def take(self, sensor: str, row: int) -> int:
         """The row of the sensor's newest report by this slot; `NONE` if there is nothing new."""
-        if sensor not in self._newest or self._newest[sensor][row] <= self._taken[sensor]:
+        report = self._newest[sensor][row] if sensor in self._newest else NONE
+        if (sensor, report) in self._taken:
             return NONE
-        self._taken[sensor] = self._newest[sensor][row]
-        return self._taken[sensor]
+        self._taken.add((sensor, report))
+        return report

@@ -5,12 +5,14 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from matplotlib.axes import Axes
 from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 
 from freshbeam import files, progress
-from freshbeam.conventions import NONE, Array, PathLike, to_number
+from freshbeam.conventions import NONE, FloatArray, PathLike, to_number
 from freshbeam.data.columns import Columns
 from freshbeam.data.drawing import name_beams
 from freshbeam.data.reader import load
@@ -20,9 +22,10 @@ from freshbeam.evaluation.metrics import power_loss_db
 from freshbeam.evaluation.outcome import Outcome
 from freshbeam.evaluation.replay import Conditions, replay
 from freshbeam.models.model import Model
-from freshbeam.sensing import frames
 from freshbeam.sensing.budget import Budget
+from freshbeam.sensing.sensors import SENSORS, Camera
 
+SIZE = (384, 216)  # of a picture
 LONGEST = 600  # slots shown of a pass
 
 
@@ -34,7 +37,8 @@ def animate(
     number: str | int | None = None,
     budget: Any = 0.1,
     policy: str | None = None,
-    probes: int = 0,
+    probes: float = 0,
+    link: bool = False,
     overwrite: bool = False,
     columns: Columns = None,
 ) -> Path:
@@ -49,17 +53,20 @@ def animate(
     if not len(rows):
         raise UserError(f"There is no pass {number}. They run from {names[0]} to {names[-1]}.")
     rows = rows[recording.pass_start[rows] == rows[0]]
-    how = Conditions(
-        policy or model.settings.policy or "accumulated", probes, seed=model.settings.seed
-    )
-    (outcome,) = replay(model, recording, [Budget.parse(budget)], how, rows)
-    scene = _Scene(recording, outcome, model.settings.sensors[0], model.spec.slot_seconds)
+    how = Conditions(**model.usual_options({"policy": policy, "probes": probes, "link": link}))
+    seconds = recording.ticks if recording.seconds is None else recording.seconds
+    # With the rows of all other users who are there meanwhile.
+    during = np.flatnonzero((seconds >= seconds[rows[0]]) & (seconds <= seconds[rows[-1]]))
+    during = rows if recording.users is None else during
+    (outcome,) = replay(model, recording, [Budget.parse(budget)], how, during)
+    scene = _Scene(recording, outcome, model, seconds)
     pictures = []
     with progress.bar("Drawing", len(rows)) as advance:
-        for slot in range(len(rows)):
+        for slot in np.searchsorted(outcome.rows, rows).tolist():
             pictures.append(scene.draw(slot))
             advance("")
-    palette = pictures[len(pictures) // 2].quantize(128)
+    sample = [np.asarray(each) for each in pictures[:: len(pictures) // 6 + 1]]
+    palette = Image.fromarray(np.vstack(sample)).quantize(128, Image.Quantize.FASTOCTREE)
     first, *rest = (p.quantize(palette=palette, dither=Image.Dither.NONE) for p in pictures)
     with files.atomic(out) as path:
         pause = 1000 * min(max(recording.slot_seconds or 0.1, 0.05), 0.5)
@@ -67,23 +74,79 @@ def animate(
     return Path(out)
 
 
+class _View:
+    """The observation in use: a picture with its candidates, or a place on the user's way."""
+
+    def __init__(
+        self, axes: Axes, recording: Recording, outcome: Outcome, model: Model, seconds: FloatArray
+    ) -> None:
+        self.axes, self.recording, self.outcome, self.seconds = axes, recording, outcome, seconds
+        self.name, self.sensor = next(iter(model.spec.sensors.items()))
+        self.tracked = model.body.kind == "tracker"
+        self.clock = recording.clock(None)
+        self.captured = recording.captured.get(self.name, np.full(len(recording), np.nan))
+        self.labels: list[Text] = []
+        axes.axis("off")
+        # Boxes are drawn on the frames that they were found in.
+        shown = self.name if isinstance(self.sensor, Camera) else "camera"
+        self.pictures = recording.observations.get(shown) if self.sensor.sees_street else None
+        self.camera = SENSORS[shown](size=SIZE)
+        if self.sensor.sees_street:
+            grey = np.full((*SIZE[::-1], 3), 230, np.uint8)
+            self.picture = axes.imshow(grey, extent=(0, 1, 1, 0), aspect=SIZE[1] / SIZE[0])
+            axes.set(xlim=(0, 1), ylim=(1, 0))
+        else:
+            places = recording.observations.get(self.name, np.full((len(recording), 2), np.nan))
+            self.places = places[:, 1::-1] if self.name == "gps" else places[:, [0, -1]]
+            axes.plot(*self.places[outcome.rows].T, ".", color="0.75")
+        ring: Any = {"markersize": 13, "fillstyle": "none", "markeredgewidth": 2}
+        (self.candidates,) = axes.plot([], [], "o", color="C1", **ring)
+        (self.user,) = axes.plot([], [], "o", color="lime", **ring)
+
+    def draw(self, slot: int) -> None:
+        row, age = self.outcome.rows[slot], self.outcome.age[slot]
+        self.axes.set_title("nothing sensed yet" if age == NONE else f"in use: age {age:.0f}")
+        if age == NONE or np.isnan(self.captured).all():
+            return
+        report = int(np.nanargmin(abs(self.captured - (self.clock[row] - age))))
+        if not self.sensor.sees_street:
+            self.user.set_data(*self.places[[report]].T)
+            return
+        if self.pictures is not None:
+            with suppress(Rejected):
+                self.picture.set_data(self.camera.prepare(self.pictures[report]))
+        if (
+            self.tracked
+            and self.outcome.sensed[slot].any()
+            and report in self.outcome.encoded[self.name]
+        ):
+            self.candidates.set_data(*self.outcome.encoded[self.name][report][:, 1:].T)
+            self._mark_users(slot)
+
+    def _mark_users(self, slot: int) -> None:
+        """Ring the candidate that was taken for this user, and name every user at theirs."""
+        outcome, users = self.outcome, self.recording.users
+        while self.labels:
+            self.labels.pop().remove()
+        self.user.set_data(*np.reshape(outcome.vehicles[slot].get(self.name, ()), (-1, 2)).T)
+        together = self.seconds[outcome.rows] == self.seconds[outcome.rows[slot]]
+        for row, vehicles in zip(outcome.rows[together], outcome.vehicles[together], strict=True):
+            if self.name in vehicles:
+                (x, y), name = vehicles[self.name], "user" if users is None else str(users[row])
+                look: Any = {"color": "white", "ha": "center", "fontsize": 8, "parse_math": False}
+                box = {"facecolor": "black", "pad": 1, "linewidth": 0}
+                self.labels.append(self.axes.text(x, y - 0.07, name, bbox=box, **look))
+
+
 class _Scene:
-    def __init__(self, recording: Recording, outcome: Outcome, sensor: str, slot: float | None):
+    def __init__(
+        self, recording: Recording, outcome: Outcome, model: Model, seconds: FloatArray
+    ) -> None:
         self.recording, self.outcome = recording, outcome
-        self.clock = recording.clock(slot)
-        self.captured = recording.clock(slot, sensor if sensor in recording.sensors else None)
-        self.seen = recording.observations.get(sensor, np.full((len(recording), 2), np.nan))
         self.figure = Figure(figsize=(8.4, 2.9), dpi=90)
         self.canvas = FigureCanvasAgg(self.figure)
-        self.view = self.figure.add_axes((0.02, 0.05, 0.46, 0.82))
-        self.view.axis("off")
-        self.picture = self.fix = None
-        if sensor == "camera":
-            self.picture = self.view.imshow(np.zeros((216, 384, 3), np.uint8))
-        else:
-            self.seen = self.seen[:, 1::-1] if sensor == "gps" else self.seen[:, :2]
-            self.view.plot(*self.seen[outcome.rows].T, ".", color="0.75")
-            (self.fix,) = self.view.plot([], [], "o", color="C0", markersize=10)
+        axes = self.figure.add_axes((0.02, 0.05, 0.46, 0.82))
+        self.view = _View(axes, recording, outcome, model, seconds)
         beams = np.arange(recording.beams)
         self.chart = self.figure.add_axes((0.56, 0.17, 0.42, 0.7), xlabel="beam", ylim=(0, 1.35))
         self.chart.set(yticks=[0, 0.5, 1], xlim=(-1, recording.beams))
@@ -98,10 +161,8 @@ class _Scene:
 
     def draw(self, slot: int) -> Image.Image:
         outcome, row = self.outcome, self.outcome.rows[slot]
-        age, served = outcome.age[slot], outcome.served[slot]
-        self.view.set_title("nothing sensed yet" if age == NONE else f"in use: age {age:.0f}")
-        if age != NONE:
-            self._show(self.seen[np.nanargmin(np.abs(self.captured - (self.clock[row] - age)))])
+        served = outcome.served[slot]
+        self.view.draw(slot)
         for bar, chance in zip(self.bars, outcome.probabilities[slot], strict=True):
             bar.set_height(chance)
         self.served.set_data([served], [1.08])
@@ -117,10 +178,3 @@ class _Scene:
         self.chart.set_title(title)
         self.canvas.draw()
         return Image.fromarray(np.asarray(self.canvas.buffer_rgba())).convert("RGB")
-
-    def _show(self, observation: Array) -> None:
-        if self.fix:
-            self.fix.set_data(observation[:1], observation[1:])
-        elif self.picture:
-            with suppress(Rejected):
-                self.picture.set_data(frames.decode(observation, (384, 216)))

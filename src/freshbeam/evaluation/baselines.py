@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import NONE, RANKS
+from freshbeam.core.estimator import rank
 from freshbeam.data.recording import Recording
 from freshbeam.evaluation.metrics import summarise
 from freshbeam.evaluation.outcome import Outcome
-from freshbeam.sensing.loop import rank
 
 
 def baselines(
@@ -16,11 +16,14 @@ def baselines(
 ) -> dict[str, dict[str, Any]]:
     """The training slots' most frequent beams, and the last known best when last sensed."""
     rows = outcome.rows
+    if not any(beam_counts):  # a blank model has had no training
+        before = recording.labels[: rows[0]]
+        beam_counts = np.bincount(before[before != NONE], minlength=recording.beams).tolist()
     frequent = np.tile(rank(np.array(beam_counts, float))[:RANKS], (len(rows), 1))
-    sensed = np.r_[outcome.sensed_earlier, rows[outcome.sensed.any(1)]]
+    sensed = outcome.all_sensed
     labelled = np.where(recording.labels == NONE, NONE, np.arange(len(recording)))
     known = np.maximum.accumulate(labelled)[sensed]
-    last = np.r_[NONE, known][np.searchsorted(sensed, rows, "right")]
+    last = np.r_[NONE, known][np.searchsorted(sensed, rows - outcome.ahead, "right")]
     if recording.power is None:  # the label, then its neighbours
         strength = -np.abs(np.arange(recording.beams) - recording.labels[last, None]).astype(float)
     else:

@@ -14,10 +14,9 @@ from freshbeam.evaluation.evaluate import describe
 from freshbeam.evaluation.replay import Conditions, replay
 from freshbeam.models.model import Model
 from freshbeam.sensing.budget import parse_budgets
-from freshbeam.sensing.feedback import warn_without_feedback
 
 BUDGETS = "0.01,0.02,0.05,0.1,0.2,0.5,1"
-PROBES = (0, 1, 2, 3, 4, 6, 8)
+PROBES = (0, 0.25, 0.5, 1, 2, 3, 4, 6, 8)
 
 
 def cheapest(
@@ -27,7 +26,8 @@ def cheapest(
     *,
     p95: bool = False,
     budget: Any = None,
-    probes: Sequence[int] = PROBES,
+    probes: Sequence[float] = PROBES,
+    link: bool = False,
     policy: str | None = None,
     columns: Columns = None,
 ) -> list[dict[str, Any]]:
@@ -43,13 +43,11 @@ def cheapest(
     recording.require_labels()
     if recording.power is None:
         raise UserError(f"{recording.name} has no powers, so no loss in dB. Use one that has.")
-    warn_without_feedback(None, model.spec, max(probes, default=0))
     sensors = [*model.spec.sensors]
     budgets = sorted(parse_budgets(budget or BUDGETS), key=lambda each: sum(each.shares(sensors)))
     metric = "power_loss_db_p95" if p95 else "power_loss_db"
     split = model.split_of(recording)
     refuse_learnt(model.record, recording, sensors, recording.rows("test", split))
-    policy = policy or model.settings.policy or "accumulated"
 
     def results(these: list, how: Conditions, on: str) -> list[dict[str, Any]]:
         outcomes = replay(model, recording, these, how, recording.rows(on, split))
@@ -59,7 +57,9 @@ def cheapest(
     counts = sorted({count for count in probes if count <= model.spec.beams})
     with progress.bar("Searching", len(counts)) as advance:
         for count in counts:
-            how = Conditions(policy, count, seed=model.settings.seed)
+            how = Conditions(
+                **model.usual_options({"policy": policy, "probes": count, "link": link})
+            )
             losses = [r[metric] for r in results(budgets, how, "validation")] if budgets else []
             enough = [n for n, value in enumerate(losses) if value is not None and value <= loss]
             if enough:

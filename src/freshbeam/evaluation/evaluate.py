@@ -1,7 +1,6 @@
 """Scoring a model on a recording."""
 
-import logging
-from dataclasses import replace
+from collections.abc import Iterable
 from typing import Any
 
 import numpy as np
@@ -17,11 +16,11 @@ from freshbeam.evaluation.baselines import baselines
 from freshbeam.evaluation.metrics import likely_set, summarise
 from freshbeam.evaluation.outcome import SLOTS_MARK, Outcome, write_slots
 from freshbeam.evaluation.replay import Conditions, replay
-from freshbeam.models.model import Model, choose_device, place
+from freshbeam.evaluation.warnings import warn_of_misfit
+from freshbeam.models.blank import LEARNABLE, blank
+from freshbeam.models.model import Model
 from freshbeam.sensing.budget import parse_budgets
-from freshbeam.sensing.feedback import warn_without_feedback
-
-log = logging.getLogger(__name__)
+from freshbeam.sensing.spec import NOMINAL_SLOT
 
 AGE_EDGES = (0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 15, 20, 30, 50, 100, np.inf)
 
@@ -32,7 +31,13 @@ def evaluate(
     budget: Any = None,
     *,
     policy: str | None = None,
-    probes: int = 0,
+    probes: float = 0,
+    link: bool = False,
+    max_probes: int | None = None,
+    report_step: float = 0.0,
+    report_delay: int = 0,
+    ahead: int | str | Iterable[int] = 0,
+    learn: bool = False,
     search: str | None = None,
     seed: int | None = None,
     noise: float = 0.0,
@@ -41,43 +46,63 @@ def evaluate(
     overwrite: bool = False,
     columns: Columns = None,
     device: str | None = None,
+    sensor: Any = None,
+    beams: int | None = None,
 ) -> list[dict[str, Any]]:
-    """The metrics at each budget. `slots` names a CSV to write with a row per slot.
+    """The metrics at each budget and `ahead`. `slots` names a CSV to write with a row per slot.
 
     Budget, policy and seed default to those of the training; for anytime, accumulated at 0.1.
+    The model "blank" starts from nothing and learns, with this `sensor` and these `beams`.
     """
-    model = Model.load(model)
-    trained = model.settings
-    budgets = parse_budgets((trained.budget or 0.1) if budget is None else budget)
-    seed = trained.seed if seed is None else seed
-    how = Conditions(policy or trained.policy or "accumulated", probes, search, seed, noise)
     recording = load(data, columns=columns)
+    if isinstance(model, str) and model == "blank":
+        model = _blank_for(recording, sensor, beams)
+    elif sensor is not None or beams is not None:
+        raise UserError("sensor and beams are only for the model blank. Others know their own.")
+    model = Model.load(model)
+    if not model.record:
+        raise UserError(
+            "A network's export does not know its training slots, so it cannot be scored. Give "
+            "the model that it was made from."
+        )
+    budgets = parse_budgets((model.settings.budget or 0.1) if budget is None else budget)
+    options = {"policy": policy, "probes": probes, "search": search, "seed": seed, "link": link}
+    how = Conditions(
+        **model.usual_options(options | {"max_probes": max_probes, "learn": learn or None}),
+        noise=noise,
+        report_step=report_step,
+        report_delay=report_delay,
+        ahead=_slots_ahead(ahead),
+    )
     if slots is not None:
         files.check_output(slots, overwrite, [model, recording], SLOTS_MARK)
     recording = recording.matched(model.spec)
     recording.require_labels()
-    warn_without_feedback(search, model.spec, probes)
     rows = recording.rows(on, model.split_of(recording))
     if (recording.labels[rows] == NONE).all():
         raise UserError(f"No {on} slot of {recording.name} has a label. Try --on all.")
     if on == "test":
         refuse_learnt(model.record, recording, [*model.spec.sensors], rows)
-    home = model.device
-    try:
-        model = replace(model, network=place(model.network, choose_device(device)))
-        outcomes = replay(model, recording, budgets, how, rows)
-    finally:
-        place(model.network, home)
+    outcomes = replay(model, recording, budgets, how, rows, device)
     if slots is not None:
         with files.atomic(slots) as path, path.open("w", encoding="utf-8", newline="") as file:
             write_slots(file, recording, outcomes)
     results = [describe(model, recording, outcome, how) for outcome in outcomes]
-    if all(o.missed.any() and o.missed.sum() == o.sensed.any(1).sum() for o in outcomes):
-        log.warning(
-            "A sensor gave nothing usable in any sensed slot: its files are absent or "
-            "unreadable, or its GPS fixes are far from the model's site. `freshbeam inspect` tells."
-        )
+    warn_of_misfit(model, recording, outcomes, results)
     return results
+
+
+def _blank_for(recording: Recording, sensor: Any, beams: int | None) -> Model:
+    recording.require_labels()
+    sensor = sensor or next((name for name in LEARNABLE if name in recording.sensors), "gps")
+    codebook = recording.with_beams(beams).codebook
+    return blank(codebook, sensor, recording.slot_seconds or NOMINAL_SLOT)
+
+
+def _slots_ahead(ahead: Any) -> tuple[int, ...]:
+    if isinstance(ahead, str):
+        ahead = [int(word) if word.strip().isdecimal() else word for word in ahead.split(",")]
+    return tuple(dict.fromkeys(ahead if isinstance(ahead, Iterable) else [ahead]))
 
 
 def describe(
@@ -87,11 +112,13 @@ def describe(
     rows = outcome.rows
     scored = recording.labels[rows] != NONE
     result: dict[str, Any] = {"budget": outcome.budget.value, "policy": how.policy}
+    result["ahead"] = outcome.ahead
     result |= summarise(recording, rows, outcome.ranking, outcome.served)
     result |= {
         "sensing_rate": float(outcome.sensed.any(1).mean()),
         "probes": float(np.mean([len(beams) for beams in outcome.probed])),
         "missed": int(outcome.missed.sum()),
+        "stale": float(outcome.stale.mean()),
         "unscored": int((~scored).sum()),
         "sensing_rates": dict(
             zip(model.spec.sensors, outcome.sensed.mean(0).tolist(), strict=True)

@@ -5,8 +5,8 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import NONE, FloatArray, IntArray
+from freshbeam.core.estimator import rank
 from freshbeam.data.recording import Recording
-from freshbeam.sensing.loop import rank
 
 
 def top_k(ranking: IntArray, best: IntArray, k: int) -> float:

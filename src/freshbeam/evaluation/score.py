@@ -49,10 +49,13 @@ def score(
     spelt = {
         c: Budget.parse(c.replace(",", ".")).value if c else None for c in dict.fromkeys(cells)
     }
+    aheads = _numbers(table, "ahead", 1)[:, 0].tolist() if table.find("ahead") else [0] * len(table)
+    groups = [(spelt[cell], ahead) for cell, ahead in zip(cells, aheads, strict=True)]
     results = []
-    for budget in dict.fromkeys(spelt.values()):
-        rows = np.flatnonzero([spelt[cell] == budget for cell in cells])
-        results.append({"budget": budget, "policy": None, **_score(table.take(rows), recording)})
+    for budget, ahead in dict.fromkeys(groups):
+        rows = np.flatnonzero([group == (budget, ahead) for group in groups])
+        result = {"budget": budget, "policy": None, "ahead": ahead}
+        results.append(result | _score(table.take(rows), recording))
     return results
 
 

@@ -1,101 +1,148 @@
-"""A trained model: its network, what serving needs, and what repeating it needs."""
+"""A trained model: what predicts, what serving needs, and what repeating the training needs."""
 
-from dataclasses import dataclass, field
-from typing import Any
+import base64
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Protocol
 
-import torch
-
-from freshbeam.conventions import Array, FloatArray, PathLike
-from freshbeam.data.recording import Recording
+from freshbeam.conventions import Array, PathLike
+from freshbeam.core import store
+from freshbeam.core.estimator import Estimator
 from freshbeam.errors import UserError
-from freshbeam.models import store
-from freshbeam.models.network import Network, count_parameters
-from freshbeam.models.recipe import get_recipe
+from freshbeam.models.exported import Exported, is_sealed, read_header
+from freshbeam.models.learnt import Learnt
 from freshbeam.sensing.spec import Spec
 from freshbeam.settings import Settings, parse_split
+
+STATE = "state/"  # begins the names of a saved predictor's own arrays
+
+
+class Body(Protocol):
+    """A tracker's sites, a network in torch, or a network's export."""
+
+    @property
+    def kind(self) -> str: ...
+
+    @property
+    def parameters(self) -> dict[str, int]: ...
+
+    def estimator(self, spec: Spec, learn: bool, device: str | None, threads: int) -> Estimator: ...
+
+    def pack(self) -> tuple[dict[str, Array], dict[str, Any]]: ...
 
 
 @dataclass
 class Model:
-    network: Network = field(repr=False)
+    body: Body = field(repr=False)
     spec: Spec = field(repr=False)
     settings: Settings
     # "data": each recording's name, fingerprint and slots seen; "teacher" and "init": checksums;
-    # "beam_counts": of the training slots; "learnt": see `data.leaks`.
+    # "beam_counts": of the training slots; "learnt": see `data.leaks`. Empty in a network's export.
     record: dict[str, Any] = field(repr=False)
     sources: list[PathLike] = field(default_factory=list, repr=False)  # the file it was read from
+    # If that was a saved predictor: the rest of it, for `runtime.state`.
+    state: tuple[dict[str, Array], Any] | None = field(default=None, repr=False)
 
     @classmethod
     def load(cls, model: "PathLike | Model") -> "Model":
+        """From the file of a model, an export or a saved predictor."""
         if isinstance(model, Model):
             return model
-        tensors, description = store.read(model)
+        if not Path(model).is_file():
+            raise UserError(f"There is no model at {model}. Give a file that freshbeam wrote.")
+        content = Path(model).read_bytes()
+        if is_sealed(content):
+            arrays, description = _read_export(content, model)
+        else:
+            arrays, description = store.loads(content, model)
         try:
-            spec = Spec.restore(description["spec"])
-            settings = Settings(**description["settings"])
-            with torch.random.fork_rng([]):
-                network = get_recipe(settings.recipe).build(settings, spec, pretrained=False)
-            network.load_state_dict(tensors)
+            loaded = cls._restore(arrays, _upgraded(description))
         except UserError as error:
             raise UserError(f"{model}: {error}") from None
-        except (KeyError, TypeError, RuntimeError) as error:
-            raise UserError(
-                f"The weights in {model} do not fit the parts that it names. If a plugin has "
-                "changed since the training, use its earlier version or train again."
-            ) from error
-        return cls(place(network, "cpu").eval(), spec, settings, description["record"], [model])
+        loaded.sources = [model]
+        return loaded
+
+    @classmethod
+    def _restore(cls, arrays: dict[str, Array], description: dict[str, Any]) -> "Model":
+        spec, settings = Spec.restore(description["spec"]), Settings(**description["settings"])
+        saved = {n.removeprefix(STATE): arrays.pop(n) for n in [*arrays] if n.startswith(STATE)}
+        body: Body
+        match description["body"]:
+            case ["tracker", details]:
+                body = Learnt.restore(arrays, details)
+            case ["export", details]:
+                body = Exported(bytes(arrays["onnx"]), **details)
+            case [_, details]:
+                from freshbeam.models.weights import Weights
+
+                body = Weights.restore(arrays, details, settings, spec)
+        state = (saved, description["state"]) if "state" in description else None
+        return cls(body, spec, settings, description["record"], state=state)
+
+    def pack(self) -> tuple[dict[str, Array], dict[str, Any]]:
+        arrays, details = self.body.pack()
+        parts = {"spec": self.spec.describe(), "settings": self.settings.given()}
+        return arrays, parts | {"record": self.record, "body": [self.body.kind, details]}
 
     def save(self, path: PathLike) -> None:
-        store.write(path, self.network.state_dict(), self._describe())
-
-    def _describe(self) -> dict[str, Any]:
-        spec = self.spec.describe()
-        return {"spec": spec, "settings": self.settings.given(), "record": self.record}
+        store.write(path, *self.pack())
 
     @property
     def checksum(self) -> str:
-        return store.checksum(self.network.state_dict(), self._describe())
+        return store.checksum(*self.pack())
 
     @property
     def parameters(self) -> dict[str, int]:
-        encoder = count_parameters(self.network.encoders)
-        return {"encoder": encoder, "total": count_parameters(self.network)}
+        return self.body.parameters
 
     @property
-    def widths(self) -> list[int]:
-        return [encoder.width for encoder in self.network.encoders]
+    def network(self) -> Any:
+        """The torch module of a model that is one."""
+        if not hasattr(self.body, "network"):
+            raise UserError("This model is not a network in torch. The paper recipe's models are.")
+        return self.body.network
 
     @property
-    def device(self) -> torch.device:
-        return next(self.network.parameters()).device
+    def is_blank(self) -> bool:
+        """Whether it has yet to learn its site."""
+        return isinstance(self.body, Learnt) and not self.body.sites[0].sensors
 
-    @torch.inference_mode()
-    def head(self, features: list[Array], ages: Array, elapsed: Array) -> FloatArray:
-        device = self.device
-        *encoded, age, since = (
-            torch.as_tensor(a, device=device) for a in (*features, ages, elapsed)
-        )
-        return self.network.head(encoded, age, since).softmax(-1).cpu().numpy()
+    def usual_options(self, given: dict[str, Any]) -> dict[str, Any]:
+        """The slot loop's options, with the training's policy and seed for those that are None."""
+        usual = {"policy": self.settings.policy or "accumulated", "seed": self.settings.seed}
+        return usual | {"learn": self.is_blank} | {k: v for k, v in given.items() if v is not None}
 
-    def split_of(self, recording: Recording) -> tuple[int, int] | None:
+    def estimator(
+        self, learn: bool = False, device: str | None = "cpu", threads: int = 1
+    ) -> Estimator:
+        return self.body.estimator(self.spec, learn, device, threads)
+
+    def as_learnt_by(self, estimator: Estimator) -> "Model":
+        """The model with the sites that its estimator now has."""
+        if not isinstance(self.body, Learnt):
+            return self
+        return replace(self, body=replace(self.body, sites=estimator.snapshot()["sites"]))
+
+    def split_of(self, recording: Any) -> tuple[int, int] | None:
         """The split that was given for training, on a recording that is long enough for it."""
         split = parse_split(self.settings.split)
         return split if split and sum(split) < len(recording) else None
 
 
-def place(network: Network, device: str | torch.device) -> Network:
-    network.to(device)
-    for module in network.modules():
-        if isinstance(module, torch.nn.Conv2d):
-            module.weight.data = module.weight.data.contiguous(memory_format=torch.channels_last)
-    return network
+def _read_export(content: bytes, path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:
+    header = read_header(content, path)
+    if "model" in header:
+        return store.loads(base64.b64decode(header["model"]), path)
+    # Format 1 had the power map in the spec.
+    power_map = header.get("power_map", header["spec"].get("power_map"))
+    body = ["export", {"widths": header["widths"], "power_map": power_map}]
+    return {"onnx": content}, header | {"record": {}, "body": body}
 
 
-def choose_device(name: str | None) -> torch.device:
-    """The named device; by default CUDA where there is one."""
-    try:
-        device = torch.device(name or ("cuda" if torch.cuda.is_available() else "cpu"))
-        torch.zeros(1, device=device).cpu()
-    except (RuntimeError, AssertionError, ImportError):
-        raise UserError(f"The device {name!r} is not available here. Use --device cpu.") from None
-    return device
+def _upgraded(description: dict[str, Any]) -> dict[str, Any]:
+    """Format 1 had only networks. An anytime one kept two details in its spec and its settings."""
+    settings = dict(description["settings"])
+    without = settings.pop("without", None)
+    details = {"without": without, "power_map": description["spec"].get("power_map")}
+    body = ["network", details if settings["recipe"] == "anytime" else {}]
+    return {"body": body} | description | {"settings": settings}

@@ -5,8 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from freshbeam.models.encoders import make_encoder
 from freshbeam.models.fusions import FUSIONS
 from freshbeam.models.network import Network, mixed_precision
+from freshbeam.sensing.spec import Spec
 
 
 class PaperNetwork(Network):
@@ -32,3 +34,9 @@ class PaperNetwork(Network):
                 for place in reversed(range(len(fused))):  # oldest first, skipping empty places
                     state = torch.where(present[:, place], self.gru(fused[place], state), state)
         return torch.where(present[:, 0], self.classifier(state), self.log_prior)
+
+
+def build_paper(settings: Any, spec: Spec, pretrained: bool) -> Network:
+    (sensor,) = spec.sensors.values()
+    encoder = make_encoder(settings.encoder, sensor.shape, pretrained)
+    return PaperNetwork(encoder, settings.fusion, spec.window, spec.beams)

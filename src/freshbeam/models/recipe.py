@@ -1,10 +1,8 @@
 """A recipe is a whole predictor: its settings, its network and how that is trained."""
 
-from importlib import import_module
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from freshbeam.errors import UserError
-from freshbeam.models.network import Network
 from freshbeam.registry import Registry
 from freshbeam.sensing.sensors import Camera
 from freshbeam.sensing.spec import Spec
@@ -13,7 +11,7 @@ from freshbeam.settings import Settings, option
 if TYPE_CHECKING:
     from torch import Tensor
 
-    from freshbeam.training.lesson import Lesson
+    from freshbeam.models.network import Network
 
 RECIPES = Registry("recipe")
 
@@ -29,31 +27,26 @@ class Recipe:
         given = settings.given()
         for name in given:
             if name not in (*SHARED, *self.defaults):
-                owners = [other for other in RECIPES if name in RECIPES[other].defaults]
                 raise UserError(
                     f"{option(name)} is not a setting of the {settings.recipe} recipe. "
-                    f"Leave it out, or add --recipe {owners[0]}."
+                    "Leave it out, or give the --recipe that has it, such as paper."
                 )
             if name.startswith("kd_") and not taught:
                 raise UserError(f"{option(name)} needs a teacher. Add --teacher MODEL.")
         defaults = {k: v for k, v in self.defaults.items() if taught or not k.startswith("kd_")}
         return Settings(**(defaults | given))
 
-    def camera(self, settings: Settings) -> Camera:
-        """How frames are prepared."""
-        return Camera(size=(settings.frame_size or 224,) * 2)
+    def camera(self, kind: type[Camera], settings: Settings) -> Camera:
+        """How a sensor's pictures are prepared."""
+        return kind(size=(settings.frame_size or 224,) * 2)
 
-    def build(self, settings: Settings, spec: Spec, pretrained: bool) -> Network:
+    def build(self, settings: Settings, spec: Spec, pretrained: bool) -> "Network":
         """The untrained network. `pretrained` is false when saved weights will replace its own."""
         raise NotImplementedError
 
-    def fit(self, lesson: "Lesson") -> list[dict[str, "Tensor"]]:
-        """Train `lesson.network`, and return its weights for each of `lesson.targets`."""
+    def fit(self, lesson: Any) -> list[dict[str, "Tensor"]]:
+        """Train `lesson.network`, and return its weights for each of `lesson.targets`.
+
+        `lesson` is a `training.lesson.Lesson`.
+        """
         raise NotImplementedError
-
-
-def get_recipe(name: str) -> Recipe:
-    # The built-in recipes train, so they live a layer above the models that name them.
-    import_module("freshbeam.training.paper")
-    import_module("freshbeam.training.anytime")
-    return RECIPES[name]()

@@ -1,6 +1,7 @@
-"""Serving an exported model. Needs NumPy, Pillow and ONNX Runtime, and never imports torch."""
+"""Serving a model. Only a network that was not exported needs torch."""
 
+from freshbeam.runtime.choice import Choice
 from freshbeam.runtime.predictor import Predictor
-from freshbeam.sensing.loop import Choice
+from freshbeam.runtime.station import Station
 
-__all__ = ["Choice", "Predictor"]
+__all__ = ["Choice", "Predictor", "Station"]

@@ -1,76 +1,51 @@
-"""The streaming predictor: a beam in every slot, whatever the sensors deliver."""
+"""The streaming predictor: a beam in every slot for one user, whatever the sensors deliver."""
 
-import math
-from collections.abc import Mapping
-from copy import copy
-from numbers import Real
+from collections.abc import Hashable, Mapping
 from typing import Any
 
+from freshbeam import limits
 from freshbeam.conventions import PathLike
-from freshbeam.errors import Rejected, UserError
-from freshbeam.runtime.exported import Exported
-from freshbeam.sensing.budget import Budget
-from freshbeam.sensing.feedback import warn_without_feedback
-from freshbeam.sensing.loop import Choice, Track
+from freshbeam.models.model import Model
+from freshbeam.runtime.choice import Choice
+from freshbeam.runtime.service import Service
+from freshbeam.runtime.station import Station
 
-LONGEST = 1e9  # slots; a larger age or step of the clock is a mistake of units
+ALONE = {None: None}
 
 
 class Predictor:
-    """Follows one user. Call `step` once in every slot, from one thread at a time.
+    """A `Station` with one user, and the same arguments. Call `step` once in every slot."""
 
-    With a `budget`, each choice says whether to sense in the next slot; with `probes`, which
-    beams to measure. `slot_seconds` replaces the slot length that the model was trained at.
-    """
+    def __init__(self, model: PathLike | Model | Service, *arguments: Any, **options: Any) -> None:
+        self.station = station = Station(model, *arguments, **options)
+        self.spec, self.budget = station.spec, station.service.budget
+        self.slot_seconds = station.service.slot_seconds
+        self._named: dict[Hashable, Predictor] = {}  # the longest unused first
+        saved = {} if isinstance(model, Service) else station.service.saved
+        for name in [*saved]:
+            self.track(name).station.resume(saved.pop(name))
 
-    def __init__(
-        self,
-        model: PathLike,
-        budget: Any = None,
-        policy: str | None = None,
-        probes: int = 0,
-        *,
-        search: str | None = None,
-        seed: int | None = None,
-        slot_seconds: float | None = None,
-        threads: int = 1,
-    ) -> None:
-        self.model = Exported(model, threads)
-        self.spec = self.model.spec
-        if slot_seconds is not None and not 0 < slot_seconds < math.inf:
-            raise UserError(f"slot_seconds is {slot_seconds}. Give a positive length.")
-        self.slot_seconds = slot_seconds or self.spec.slot_seconds
-        self.budget = Budget.parse(1 if budget is None else budget)
-        # As in `evaluate`, the training's policy and seed are the defaults.
-        policy = policy or self.model.trained.get("policy", "accumulated")
-        self._options = (
-            policy,
-            probes,
-            search,
-            self.model.trained["seed"] if seed is None else seed,
-        )
-        self._numbers = {name: number for number, name in enumerate(self.spec.sensors)}
-        self._start()
-        warn_without_feedback(search, self.spec, probes)
+    def track(self, name: Hashable = None) -> "Predictor":
+        """A predictor for another user, on the same loaded model. Each may have its own thread.
 
-    def _start(self) -> None:
-        self.loop = Track(self.model, self.budget, *self._options)
-        self._origin: float | None = None  # the caller's clock at slot 0
-
-    def track(self) -> "Predictor":
-        """A predictor for another user, on the same loaded model. Each may have its own thread."""
-        other = copy(self)
-        other._start()
+        One with a `name` is kept, returned again for that name, and saved with this one.
+        """
+        other = self._named.pop(name, None) or Predictor(self.station.service)
+        if name is not None:
+            self._named[name], other.station.name = other, name
+            if len(self._named) > limits.TRACKS:
+                self._named.pop(next(iter(self._named))).reset()
         return other
 
     def reset(self) -> None:
         """A new pass begins with the next step."""
-        self.loop.new_pass()
+        self.station.leave(None)
 
     @property
     def sense_next(self) -> bool:
         """Whether to sense in the coming slot; also known before the first."""
-        return bool(self.loop.sense)
+        loop = self.station.loop
+        return bool(loop.asked(loop.track(None)))
 
     def step(
         self, /, *, age: Any = None, captured: Any = None, time: Any = None, **observations: Any
@@ -81,73 +56,30 @@ class Predictor:
         clock that now shows `time`; both may be dictionaries by sensor. Nothing raises: what
         cannot be used is named in the choice's `rejected`.
         """
-        rejected = {}
-        now = self.loop.now + 1
-        if time is not None:
-            try:
-                now = self._now(time)
-            except Rejected as reason:
-                rejected["time"] = str(reason)
-        self.loop.advance(now)
-        for name, observation in observations.items():
-            if observation is not None:
-                try:
-                    self._observe(name, observation, self._age(name, age, captured, time))
-                except Rejected as reason:
-                    rejected[name] = str(reason)
-        choice = self.loop.choose()
-        choice.rejected = rejected
-        return choice
+        return self.station.step(ALONE, age=age, captured=captured, time=time, **observations)[None]
 
-    def measured(self, powers: Mapping[int, float]) -> int:
-        """Take this slot's linear powers by beam, and return the beam to serve."""
-        return self.loop.measured(powers)
+    def measured(
+        self,
+        powers: Mapping[int, float] | None = None,
+        *,
+        db: Mapping[int, float] | None = None,
+        age: float = 0,
+    ) -> int:
+        """Take linear `powers`, or `db`, by the radio's ids; return the id of the beam to serve.
 
-    def _observe(self, name: str, observation: Any, age: float) -> None:
-        if name not in self._numbers:
-            raise Rejected(f"not a sensor of this model, which has {', '.join(self._numbers)}")
-        sensor = self.spec.sensors[name]
-        prepared = sensor.prepare(observation)
-        encoded = self.model.encode(self._numbers[name], prepared)
-        self.loop.observe(name, encoded, age, sensor.mark(prepared))
+        Powers that were measured `age` slots ago correct the belief, and the top beam is served.
+        """
+        return self.station.measured_for(None, powers, db, age)
 
-    def _slot_length(self) -> float:
-        if not self.slot_seconds:
-            raise Rejected("the model has no slot length; give slot_seconds")
-        return self.slot_seconds
+    def forecast(self, slots: float) -> Choice:
+        """The choice for so many slots on, given all that is known now. It changes nothing."""
+        return self.station.forecast(slots, ALONE)[None]
 
-    def _in_slots(self, seconds: float) -> float:
-        # Rounded, so that a steady clock gives whole slots in spite of float error.
-        return round(seconds / self._slot_length(), 4)
+    def save(self, path: PathLike) -> None:
+        """Write all that `Predictor(path)` needs to go on. It replaces only an earlier state."""
+        everyone = {None: self, **self._named}
+        self.station.service.save(path, {n: p.station.snapshot() for n, p in everyone.items()})
 
-    def _now(self, time: Any) -> float:
-        time, following = _number(time, "time"), self.loop.now + 1
-        started = self._origin is not None
-        if self._origin is not None:
-            now = self._in_slots(time - self._origin)
-            if self.loop.now < now < self.loop.now + LONGEST:
-                return now
-        self._origin = time - following * self._slot_length()
-        if started:
-            raise Rejected("the clock went back or leapt, so this counts as the next slot")
-        return following
-
-    def _age(self, sensor: str, age: Any, captured: Any, time: Any) -> float:
-        age, captured = (v.get(sensor) if isinstance(v, Mapping) else v for v in (age, captured))
-        if captured is None:
-            age = 0.0 if age is None else _number(age, "age")
-        elif age is None and time is not None:
-            age = self._in_slots(_number(time, "time") - _number(captured, "captured"))
-        else:
-            raise Rejected("give either age, or captured and time")
-        if age < 0:
-            raise Rejected("captured in the future")
-        if age > LONGEST:
-            raise Rejected("too old")
-        return age
-
-
-def _number(value: Any, name: str) -> float:
-    if isinstance(value, bool) or not isinstance(value, Real) or not abs(value) < 1e30:  # type: ignore[operator]
-        raise Rejected(f"{name} is not a finite number")
-    return float(value)
+    def close(self) -> None:
+        """Finish the log, as also happens when the program ends."""
+        self.station.close()

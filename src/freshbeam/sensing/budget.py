@@ -20,14 +20,14 @@ class Budget:
 
     @classmethod
     def parse(cls, value: Any) -> "Budget":
-        """From 0.1, "1/3", "camera=0.05+gps=0.5" or {"camera": "off", "gps": 0.5}."""
+        """From 0.1, "1/3", "off", "camera=0.05+gps=0.5" or {"camera": "off", "gps": 0.5}."""
         if isinstance(value, Budget):
             return value
         if isinstance(value, Mapping):
             value = "+".join(f"{sensor}={share}" for sensor, share in value.items())
         text = str(value).strip().lower()
         if "=" not in text:
-            return cls(_share(text))
+            return cls(Fraction(0) if text == OFF else _share(text))
         pairs = [[word.strip() for word in part.partition("=")[::2]] for part in text.split("+")]
         if len(dict(pairs)) < len(pairs):
             raise UserError(f"The budget {text!r} names a sensor twice. Give each one share.")
@@ -48,7 +48,7 @@ class Budget:
     @property
     def value(self) -> float | str:
         """As results show it: a number where it is one."""
-        return str(self) if self.shared is None else float(self.shared)
+        return float(self.shared) if self.shared else str(self)
 
     def __str__(self) -> str:
         if self.shared is not None:
@@ -75,7 +75,7 @@ def _share(text: str) -> Fraction:
     if not 0 < share <= 1:
         raise UserError(
             f"The budget {text!r} is not in (0, 1]. Give the share of slots that may be sensed, "
-            "such as 0.1 or 1/3."
+            f"such as 0.1 or 1/3, or {OFF}."
         )
     return Fraction(share)
 

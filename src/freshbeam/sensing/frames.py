@@ -18,17 +18,21 @@ from freshbeam.errors import Rejected
 # Others, such as EPS, hand the file to an outside program.
 FORMATS = ("JPEG", "PNG", "BMP", "PPM", "TIFF", "WEBP")
 BLOCK = 8  # pixels along a JPEG's block
+MARGIN = 4  # rows more, which resizing and a JPEG's colours reach into
 BLANK_RANGE = 8  # grey levels between the darkest and brightest pixel
 
 
-def decode(frame: Any, size: tuple[int, int], coarse: bool = False) -> Array:
+def decode(
+    frame: Any, size: tuple[int, int], coarse: bool = False, rows: int | None = None
+) -> Array:
     """RGB pixels shaped (height, width, 3), from an array, an image's bytes or its path.
 
     `coarse` lets a large JPEG be decoded at an eighth of its size. That is faster, but may differ
-    by a grey level from decoding it whole, which is enough to move the paper's models.
+    by a grey level from decoding it whole, which is enough to move the paper's models. With
+    it, only so many `rows` from the top need be right, and a JPEG is decoded no further.
     """
     try:
-        image = _shrink(_open(frame), size, coarse)
+        image = _shrink(_open(frame), size, coarse, rows)
     except Rejected:
         raise
     except FileNotFoundError:
@@ -93,7 +97,9 @@ def _check_size(image: Image.Image) -> None:
         raise Rejected(f"over {limits.IMAGE_PIXELS:,} pixels")
 
 
-def _shrink(image: Image.Image, size: tuple[int, int], coarse: bool) -> Image.Image:
+def _shrink(
+    image: Image.Image, size: tuple[int, int], coarse: bool, rows: int | None
+) -> Image.Image:
     """Average blocks of pixels, then resize."""
     width, height = image.size
     _check_size(image)
@@ -101,6 +107,8 @@ def _shrink(image: Image.Image, size: tuple[int, int], coarse: bool) -> Image.Im
     coarse = coarse and min(blocks) >= BLOCK
     if coarse:
         image.draft("RGB", (width // BLOCK, height // BLOCK))
+        if rows and image.format == "JPEG":
+            image = _top(image, (rows + MARGIN) * height // size[1])
     if image.mode != "RGB":
         image = image.convert("RGB")
     if not coarse:
@@ -108,6 +116,26 @@ def _shrink(image: Image.Image, size: tuple[int, int], coarse: bool) -> Image.Im
     elif image.size == (width, height):  # not a JPEG, whose decoder has done this
         image = image.reduce(BLOCK)
     return image.resize(size, Image.Resampling.BILINEAR)
+
+
+def _top(image: Any, height: int) -> Image.Image:
+    """A drafted JPEG with only its first `height` pixels decoded, and black below them.
+
+    Pillow cannot stop early, so the header is told that the picture ends there.
+    """
+    content, place = image.fp.getvalue(), 2
+    while content[place : place + 1] == b"\xff" and content[place + 1] not in (0xC0, 0xDA):
+        place += 2 + int.from_bytes(content[place + 2 : place + 4], "big")
+    baseline, whole = content[place : place + 2] == b"\xff\xc0", content.endswith(b"\xff\xd9")
+    field = slice(place + 5, place + 7)
+    if not (baseline and whole and height < int.from_bytes(content[field], "big")):
+        return image
+    shorter = b"".join((content[: field.start], height.to_bytes(2, "big"), content[field.stop :]))
+    top = _open(shorter)
+    top.draft("RGB", (image.width - 1, 1))
+    if top.width != image.width:
+        return image
+    return top.crop((0, 0, image.width, image.height))
 
 
 def checksum(pixels: Array) -> int:

@@ -1,10 +1,14 @@
 """Telling a fix that a logger only holds from one of a user who stands still."""
 
+import statistics
+from collections import deque
+
 import numpy as np
 
 from freshbeam.conventions import BoolArray, FloatArray
 
 JITTER = 0.1  # of the period
+SLOWEST = 2.0  # seconds between a receiver's fixes
 
 
 class HeldFixes:
@@ -34,6 +38,30 @@ class HeldFixes:
                 return False
         self.last, self.since, self.standing = content, now, repeated
         return True
+
+
+class LiveFixes(HeldFixes):
+    """The same in service, in seconds. The receiver may be slower than that of the training."""
+
+    def __init__(self, period: float) -> None:
+        super().__init__(period)
+        self.holds = False  # it has been seen to repeat itself
+        self.changed: float | None = None
+        self.intervals: deque[float] = deque(maxlen=5)
+
+    def new_pass(self) -> None:
+        super().new_pass()
+        self.changed, self.last = None, self.last if self.holds else None
+
+    def is_news(self, fix: FloatArray, now: float) -> bool:
+        news = super().is_news(fix, now)
+        self.holds |= not news
+        if news and not self.standing:
+            if self.changed is not None:
+                self.intervals.append(now - self.changed)
+                self.period = min(statistics.median_high(self.intervals), SLOWEST)
+            self.changed = now
+        return news
 
 
 def usual_period(fixes: FloatArray, times: FloatArray, new_pass: BoolArray) -> float:

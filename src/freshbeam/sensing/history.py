@@ -1,44 +1,41 @@
-"""The observations that a model may use, and their ages."""
+"""One sensor's newest observations, and their ages."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from freshbeam.conventions import NONE, Array, FloatArray
 from freshbeam.errors import Rejected
 
+SAME_TIME = 1e-5
 
-class History:
-    """One sensor's `window` newest observations. With `within_pass` a new pass empties it."""
 
-    def __init__(self, window: int, within_pass: bool) -> None:
-        self.window = window
-        self.within_pass = within_pass
-        self.recent: list[tuple[float, Any]] = []  # (capture time in slots, observation)
-        self.mark: int | None = None
+class History(NamedTuple):
+    """At most `window` observations with their times of capture, the newest first."""
 
-    def new_pass(self) -> None:
-        self.mark = None
-        if self.within_pass:
-            self.recent = []
+    window: int
+    recent: tuple[tuple[float, Any], ...] = ()
+    mark: int | None = None  # the last one's checksum, for a sensor that can freeze
 
-    def add(self, captured: float, observation: Any, mark: int | None = None) -> None:
+    def new_pass(self, forget: bool) -> "History":
+        return History(self.window, () if forget else self.recent)
+
+    def add(self, captured: float, observation: Any, mark: int | None = None) -> "History":
         place = 0
         for time, _ in self.recent:
-            if abs(time - captured) < 1e-3:
+            if abs(time - captured) < SAME_TIME:
                 raise Rejected("repeated")
             place += time > captured
         if mark is not None and mark == self.mark:
             raise Rejected("frozen")
         if place >= self.window:
             raise Rejected("older than those in use")
-        self.mark = mark
-        self.recent.insert(place, (captured, observation))
-        del self.recent[self.window :]
+        recent = (*self.recent[:place], (captured, observation), *self.recent[place:])
+        return History(self.window, recent[: self.window], mark)
 
     def places(self, blank: Any) -> list[tuple[float, Any]]:
         """Every place in order; an empty one holds `blank`, captured at NaN."""
-        return self.recent + [(np.nan, blank)] * (self.window - len(self.recent))
+        return [*self.recent, *[(np.nan, blank)] * (self.window - len(self.recent))]
 
 
 def ages(now: Array, captured: Array) -> FloatArray:

@@ -31,6 +31,9 @@ class Policy:
         self.budget = budget
         self.rng = rng
 
+    def stagger(self, phase: float) -> None:
+        """Go ahead by this part of a period, so that users do not all sense in the same slot."""
+
     def decide(self, last: Outlook | None) -> bool:
         raise NotImplementedError
 
@@ -43,6 +46,9 @@ class Accumulated(Policy):
         super().__init__(budget, rng)
         self.gain, self.cost = budget.numerator, budget.denominator
         self.credit = 0
+
+    def stagger(self, phase: float) -> None:
+        self.credit = int(phase * self.cost)
 
     def decide(self, last: Outlook | None) -> bool:
         sense, self.credit = divmod(self.credit + self.gain, self.cost)
@@ -113,20 +119,29 @@ class Adaptive(Policy):
         self.price = 0.3
         self.floor = 0.0  # the risk that the newest observation left
         self.waited = 0  # slots since it last sensed
-        self.failed = False  # which gave nothing
+        self.pending = False  # nothing has come of that yet
+        self.delay = 0  # slots that the last observation took to come
+        self.age: float | None = None  # in the last slot
+
+    def stagger(self, phase: float) -> None:
+        self.credit -= int(phase * self.cost)
 
     def decide(self, last: Outlook | None) -> bool:
         self.credit = min(self.credit + self.gain, self.DEPTH * self.cost)
         shortage = self.AIM - self.credit / (self.DEPTH * self.cost)
         share = self.gain / self.cost
         self.waited += 1
-        if last is not None and self.waited == 1:
-            self.failed = last.age is None or last.age >= 1
-        if last is None or last.age is None:
-            # A sensor that has just failed, as at the frame's edge, would fail again.
-            worth = 0 if self.failed and self.waited * share < 0.4 else math.inf
+        age, before, self.age = last and last.age, self.age, last and last.age
+        arrived = age is not None and (before is None or age < before + 0.5)
+        if arrived and self.pending:
+            self.pending, self.delay = False, min(self.waited - 1, int(age or 0))
+        if last is None or age is None:
+            # One may be on its way; and a sensor that has just failed would fail again.
+            worth = 0 if self.pending and self.waited * share < 0.4 else math.inf
+        elif self.pending and self.waited <= self.delay:
+            worth = 0
         else:
-            self.floor = last.risk if last.age < 1 else min(self.floor, last.risk)
+            self.floor = last.risk if arrived else min(self.floor, last.risk)
             # Two observations close together tell little of the speed, so waiting counts too.
             worth = (last.risk - self.floor) * (self.waited * share) ** 2
         self.price = min(max(self.price * math.exp(share * shortage / 2), 1e-4), 1e4)
@@ -134,7 +149,7 @@ class Adaptive(Policy):
         wanted = overflowing or worth >= self.price * math.exp(3 * shortage)
         sense = wanted and self.credit >= self.cost
         if sense:
-            self.credit, self.waited = self.credit - self.cost, 0
+            self.credit, self.waited, self.pending = self.credit - self.cost, 0, True
         return sense
 
 

@@ -1,7 +1,6 @@
 """A policy that ignores predictions, played over a whole recording and kept as index arrays.
 
-This is the first half of the slot loop, on the same policies and `History`. With no feedback the
-second half can then run on all slots at once.
+Training a network needs this, on the same policies and `History` as the slot loop.
 """
 
 from collections.abc import Sequence
@@ -13,6 +12,7 @@ from freshbeam.conventions import NONE, BoolArray, FloatArray, IntArray
 from freshbeam.errors import Rejected
 from freshbeam.sensing.history import History
 from freshbeam.sensing.policies import Policy
+from freshbeam.sensing.spec import Spec
 
 
 def sensed_slots(policy: Policy, slots: int) -> BoolArray:
@@ -20,7 +20,7 @@ def sensed_slots(policy: Policy, slots: int) -> BoolArray:
 
 
 def remembered_rows(
-    history: History,
+    spec: Spec,
     delivered: IntArray,
     new_pass: BoolArray,
     marks: Sequence[int | None],
@@ -30,13 +30,14 @@ def remembered_rows(
     `delivered` has the row of the observation that reached each slot, or `NONE`.
     """
     changed = (delivered != NONE) | new_pass[: len(delivered)]
+    history = History(spec.window)
     states = [[NONE] * history.window]
     for row in np.flatnonzero(changed).tolist():
         if new_pass[row]:
-            history.new_pass()
+            history = history.new_pass(spec.within_pass)
         if (report := int(delivered[row])) != NONE:
             with suppress(Rejected):
-                history.add(report, report, marks[report])
+                history = history.add(report, report, marks[report])
         states.append([kept for _, kept in history.places(NONE)])
     return np.array(states)[np.cumsum(changed)]
 

@@ -17,9 +17,11 @@ from freshbeam.studies import shipped
 SETTINGS = get_type_hints(Settings) | {
     "sensor": str | list[str],
     "split": str | list[int],
-    "without": str | list[str],
 }
-PLAYING = {"probes": int, "search": str, "noise": float}  # these change the scoring alone
+PLAYING = {  # these change the scoring alone
+    **{"probes": float, "search": str, "link": bool, "max_probes": int, "learn": bool},
+    **{"noise": float, "report_step": float, "report_delay": int},
+}
 VARIANT = SETTINGS | PLAYING | {"teacher": dict, "init": bool, "needs": str}
 FILE = {
     "title": str,

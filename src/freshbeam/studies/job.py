@@ -4,14 +4,12 @@ import time
 from dataclasses import dataclass, field
 from pathlib import Path
 
-import torch
-
 from freshbeam import progress
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.evaluation.evaluate import describe
 from freshbeam.evaluation.replay import replay
-from freshbeam.models.model import Model, choose_device, place
+from freshbeam.models.model import Model
 from freshbeam.registry import load_plugin
 from freshbeam.sensing.budget import Budget
 from freshbeam.studies.folder import Folder
@@ -62,7 +60,7 @@ def _cost(fit: Fit, recording: Recording) -> float:
     settings, camera = fit.settings, "camera" in fit.settings.sensors
     large = camera and settings.encoder not in ("compact", "spot")
     if settings.budget is None:
-        return (settings.epochs or 1) * (0.2 + (15 if large else 1.5 * camera))
+        return 1 + (settings.epochs or 24) * (15 if large else 1.0 * camera)
     (budget,) = Budget.parse(settings.budget).shares(settings.sensors)
     share = 1 if settings.full_sampling else float(budget)
     frame = (0.04 if large else 0.002 * camera) * ((settings.frame_size or 224) / 224) ** 2
@@ -74,6 +72,8 @@ def run_job(
 ) -> str | None:
     """Do the job and store its results. Returns why it failed, if it did."""
     # Always one thread: sums then run in one order, whatever the count of jobs or machines.
+    import torch
+
     torch.set_num_threads(1)
     progress.quiet = True
     if not folder.marker.exists():
@@ -131,12 +131,13 @@ def _score(
 ) -> None:
     """Score every part of the recording at once, so that another --on needs no new fit."""
     recording = recording.matched(model.spec)
-    place(model.network, choose_device(device))
     parts = {on: recording.rows(on, model.split_of(recording)) for on in PARTS}
     scores = [score for score in job.scores.values() if score.fit == fit]
     for how in dict.fromkeys(score.how for score in scores):
         these = [score for score in scores if score.how == how]
-        outcomes = replay(model, recording, [score.budget for score in these], how, parts["all"])
+        outcomes = replay(
+            model, recording, [score.budget for score in these], how, parts["all"], device
+        )
         for score, outcome in zip(these, outcomes, strict=True):
             results = {
                 on: describe(model, recording, outcome.within(r), how) for on, r in parts.items()

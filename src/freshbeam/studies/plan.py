@@ -12,15 +12,15 @@ from freshbeam.data.inputs import fingerprint
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.evaluation.replay import Conditions
-from freshbeam.models.encoders import check_encoder
 from freshbeam.models.model import Model
-from freshbeam.models.recipe import get_recipe
 from freshbeam.sensing.budget import OFF, Budget, parse_budgets
 from freshbeam.sensing.policies import Uniform, make_policies
 from freshbeam.sensing.search import SEARCHES
 from freshbeam.settings import NAMES, Settings, parse_split
+from freshbeam.studies import format1
 from freshbeam.studies.definition import PLAYING, Figure, Study
 from freshbeam.training.parts import user_files, user_sources
+from freshbeam.training.recipes import get_recipe
 from freshbeam.training.train import complete
 
 MOST_RUNS = 1000
@@ -114,7 +114,7 @@ class Planner:
             curve = f"{name}, budget {budget}" if several else name
             variant = name if value is None else f"{name}, {axis} {value:g}"
             if axis == "budget" and varies:
-                value = float(budget.shared or budget.each[0][1])
+                value = float(budget.each[0][1] if budget.shared is None else budget.shared)
             policy = keys.get("policy", "accumulated")
             score = self._score(figure, keys, *_same_schedule(actual, policy))
             yield Point(figure.name, curve, variant, actual, policy, value, run + 1, score)
@@ -139,7 +139,8 @@ class Planner:
         make_policies(policy, budget, fit.settings.sensors, how.seed)  # refuses a wrong one now
         SEARCHES[how.search or "top"]
         sources = self._sources(Settings(), policy=policy, search=how.search)
-        return Score(files.digest(fit.key, str(budget), vars(how), sources), fit, budget, how)
+        played = format1.conditions(self.version, how)
+        return Score(files.digest(fit.key, str(budget), played, sources), fit, budget, how)
 
     def _fit(self, keys: dict[str, Any], budget: Budget, policy: str, teacher: Fit | None) -> Fit:
         given = {key: keys[key] for key in NAMES if key in keys and key not in ("budget", "policy")}
@@ -150,7 +151,10 @@ class Planner:
             raise UserError("It starts from another model. Give that with --init MODEL.")
         if (asked := (settings.beams, settings.split, settings.encoder)) not in self.checked:
             self.recording.with_beams(settings.beams).rows("test", parse_split(settings.split))
-            check_encoder(settings.encoder)
+            if settings.encoder:
+                from freshbeam.models.encoders import check_encoder
+
+                check_encoder(settings.encoder)
             self.checked.add(asked)
         if settings.sensor not in self.fingerprints:
             self.fingerprints[settings.sensor] = fingerprint(self.recording, settings.sensors)
@@ -161,7 +165,7 @@ class Planner:
             self.version,
         ]
         rest += [init and self.init_checksum, self._sources(settings)]
-        key = files.digest(settings.given(), rest)
+        key = files.digest(format1.fit_settings(self.version, settings), rest)
         # Full sampling trains alike under every budget and policy; only its validation differs.
         unwatched = replace(settings, budget=None, policy=None).given()
         training = files.digest(unwatched, rest) if settings.full_sampling else key

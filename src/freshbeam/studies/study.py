@@ -86,6 +86,11 @@ def study(
         raise UserError(
             f"{out} has no result of this study yet. Give the options that it ran with."
         )
+    if only == "report" and results.missing and made_by != __version__:
+        raise UserError(
+            f"freshbeam {made_by} made {out}, and this version finds only some of its results. "
+            "Its report and results.csv are there, and were left as they are."
+        )
     if only != "plan":
         write_report(results, recording)
     return results

@@ -15,7 +15,7 @@ from joblib.externals.loky import ProcessPoolExecutor
 from freshbeam import privacy
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
-from freshbeam.models.model import choose_device
+from freshbeam.models.network import choose_device
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.job import Job, run_job
 

@@ -5,14 +5,13 @@ import time
 from pathlib import Path
 from typing import Any
 
-from torch import Tensor
-
+from freshbeam.conventions import Array
+from freshbeam.core import store
 from freshbeam.errors import UserError
-from freshbeam.models import store
 
 log = logging.getLogger(__name__)
 
-State = dict[str, dict[str, Tensor]]  # named groups of tensors
+State = dict[str, dict[str, Array]]  # named groups of arrays
 
 
 class Checkpoint:
@@ -22,6 +21,13 @@ class Checkpoint:
         self.path = path
         self.interval = interval
         self.saved = time.monotonic()
+        self.others: list[Checkpoint] = []
+
+    def of(self, sensor: str) -> "Checkpoint":
+        """One for a sensor's detector, which is removed with this one."""
+        path = self.path and self.path.with_suffix(f".{sensor}{self.path.suffix}")
+        self.others.append(Checkpoint(path, self.interval))
+        return self.others[-1]
 
     @property
     def due(self) -> bool:
@@ -42,11 +48,12 @@ class Checkpoint:
             log.warning("%s is damaged, so training starts again.", self.path)
             return None
         state: State = {}
-        for key, tensor in flat.items():
+        for key, array in flat.items():
             group, name = key.split("/", 1)
-            state.setdefault(group, {})[name] = tensor
+            state.setdefault(group, {})[name] = array
         return state, notes
 
     def remove(self) -> None:
-        if self.path:
-            self.path.unlink(missing_ok=True)
+        for each in (self, *self.others):
+            if each.path:
+                each.path.unlink(missing_ok=True)

@@ -13,7 +13,6 @@ the user was last found in other frames, which assumes no order of the beams.
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -30,11 +29,8 @@ from freshbeam.training.checkpoint import Checkpoint
 
 EPOCHS = 24
 STEPS = 24  # minibatches in an epoch
-FRAMES = 24  # in a minibatch
-OVERLAID = 8  # of them also get another frame's vehicles, so that traffic is never new
-LEARNING_RATE = 0.02
+OVERLAID = 3  # one in so many frames also gets another's vehicles, so that traffic is never new
 BACKBONE_RATE = 0.001  # pretrained weights are only nudged
-WEIGHT_DECAY = 0.05
 SAMPLE = 512  # frames of a recording that its street, band and beams' places are estimated from
 PRICE = 0.7
 MISSED = 0.02  # keeps a frame whose user is hidden from steering the training
@@ -176,6 +172,9 @@ def train_detector(
     seed: int = 0,
     device: torch.device | str = "cpu",
     checkpoint: Checkpoint | None = None,
+    batch_size: int = 24,
+    learning_rate: float = 0.02,
+    weight_decay: float = 0.05,
 ) -> Detector:
     """A detector for these recordings' frames, which have one size, about 120 pixels wide.
 
@@ -198,7 +197,7 @@ def train_detector(
     def losses(rng: np.random.Generator) -> Iterator[Tensor]:
         for number in rng.choice(len(counts), STEPS, p=counts / counts.sum()).tolist():
             supervisor = supervisors[number]
-            rows = rng.choice(supervisor.footage.train, FRAMES)
+            rows = rng.choice(supervisor.footage.train, batch_size)
             yield _training_loss(detector, supervisor, rows, frames_of(supervisor, rows))
 
     @torch.no_grad()
@@ -219,15 +218,9 @@ def train_detector(
         {"params": [each for each in network.parameters() if each not in pretrained]},
         {"params": [each for each in maps.parameters() if each in pretrained], "lr": BACKBONE_RATE},
     ]
-    optimizer = torch.optim.AdamW(groups, LEARNING_RATE, weight_decay=WEIGHT_DECAY, fused=True)
-    lesson: Any = SimpleNamespace(
-        network=network,
-        settings=SimpleNamespace(epochs=epochs, seed=seed),
-        targets=[None],
-        checkpoint=checkpoint or Checkpoint(None),
-    )
-    stage = loop.Stage(0, "Finding vehicles", optimizer, losses, validate, settle=True)
-    network.load_state_dict(loop.run(lesson, stage)[0])
+    optimizer = torch.optim.AdamW(groups, learning_rate, weight_decay=weight_decay, fused=True)
+    run = (network, epochs, seed, checkpoint or Checkpoint(None), "Finding vehicles")
+    network.load_state_dict(loop.run(loop.Stage(*run, optimizer, losses, validate, settle=True))[0])
     return detector.cpu().eval()
 
 
@@ -236,13 +229,14 @@ def _training_loss(
 ) -> Tensor:
     """The loss of a minibatch, changed as another hour would, with an empty street among it."""
     street = supervisor.street
-    busy = overlay(frames[:OVERLAID], frames[-OVERLAID:], street)
-    shown, moved = augment(torch.cat([busy, frames[OVERLAID:], street[None]]), street)
+    count, overlaid = len(rows), len(rows) // OVERLAID
+    busy = overlay(frames[:overlaid], frames[count - overlaid :], street)
+    shown, moved = augment(torch.cat([busy, frames[overlaid:], street[None]]), street)
     found, heat = detector.search(shown)
     half = moved.new_tensor([street.shape[1], street.shape[0]]) / 2
     found = found - functional.pad(moved * half, (0, 2))[:, None]
     # An overlaid frame has two labels: its own, and that of the frame that was laid over it.
-    seen, labelled = np.r_[:FRAMES, :OVERLAID], np.r_[:FRAMES, FRAMES - OVERLAID : FRAMES]
+    seen, labelled = np.r_[:count, :overlaid], np.r_[:count, count - overlaid : count]
     loss = supervisor(found[seen], heat[seen], rows[labelled], frames[labelled])
     return (loss + PRICE * found[..., 3].sum()) / len(seen)
 

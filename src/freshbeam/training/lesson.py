@@ -1,49 +1,52 @@
-"""Everything that one training works with."""
+"""Training a recipe's network."""
 
-from dataclasses import dataclass
-from typing import Any
+from copy import deepcopy
+from dataclasses import dataclass, replace
 
-import numpy as np
 import torch
 
-from freshbeam.conventions import IntArray
-from freshbeam.data.inputs import Inputs
+from freshbeam.errors import UserError
 from freshbeam.models.model import Model
-from freshbeam.models.network import Network
-from freshbeam.sensing.spec import Spec
-from freshbeam.training.checkpoint import Checkpoint
+from freshbeam.models.network import Network, choose_device, place
+from freshbeam.models.recipe import Recipe
+from freshbeam.models.weights import Weights
+from freshbeam.training.loop import seeded
+from freshbeam.training.task import Task
 
 
 @dataclass
-class Part:
-    """One recording, with its labelled training and validation slots. Test slots are not here."""
+class Lesson(Task):
+    """A task with its network, both on the device."""
 
-    inputs: Inputs
-    train: IntArray
-    validation: IntArray
-
-    @property
-    def end(self) -> int:
-        return int(self.validation[-1]) + 1
-
-    @property
-    def labels(self) -> IntArray:
-        return self.inputs.recording.labels[: self.end]
-
-
-@dataclass
-class Lesson:
     network: Network
-    spec: Spec
-    settings: Any  # a completed `Settings`, where what the recipe takes is never None
-    # The settings of each model to return. They differ only in what does not steer training.
-    targets: list[Any]
-    parts: list[Part]
-    teacher: Model | None
     device: torch.device
-    checkpoint: Checkpoint
 
-    @property
-    def beam_counts(self) -> IntArray:
-        labels = np.concatenate([part.labels[part.train] for part in self.parts])
-        return np.bincount(labels, minlength=self.spec.beams)
+
+def fit_network(
+    recipe: Recipe, task: Task, init: Model | None, device: str | None
+) -> list[Weights]:
+    processor = choose_device(device)
+    with seeded(task.settings.seed):
+        network = place(recipe.build(task.settings, task.spec, pretrained=init is None), processor)
+        if init:
+            _start_from(network, init)
+        if task.teacher:
+            copy = Weights(deepcopy(task.teacher.network))
+            place(copy.network, processor)
+            task = replace(task, teacher=replace(task.teacher, body=copy))
+        results = recipe.fit(Lesson(**vars(task), network=network, device=processor))
+    bodies = []
+    for weights in results:
+        network = deepcopy(network).cpu()
+        network.load_state_dict(weights)
+        bodies.append(Weights(network))
+    return bodies
+
+
+def _start_from(network: Network, init: Model) -> None:
+    try:
+        network.load_state_dict(init.network.state_dict())
+    except RuntimeError:
+        shape = ("recipe", "encoder", "fusion", "window", "frame_size")
+        its = ", ".join(f"{k} {v}" for k, v in init.settings.given().items() if k in shape)
+        raise UserError(f"--init is another kind of network ({its}). Give the same.") from None

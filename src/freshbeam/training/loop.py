@@ -3,15 +3,17 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from freshbeam import progress
 from freshbeam.errors import UserError
-from freshbeam.training.lesson import Lesson
+from freshbeam.training.checkpoint import Checkpoint
+from freshbeam.training.memory import reusing_memory
 
 log = logging.getLogger(__name__)
 
@@ -19,6 +21,18 @@ WARM_UP = 5  # epochs
 WARM_UP_START = 0.1
 LAST_RATE = 1e-6
 IMPROVEMENT = 1e-3
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """Train repeatably. The caller's own random numbers are left as they were."""
+    with (
+        torch.random.fork_rng([]),
+        torch.backends.cudnn.flags(True, deterministic=True),
+        reusing_memory(),
+    ):
+        torch.manual_seed(seed)
+        yield
 
 
 def learning_rate(epoch: int, epochs: int, peak: float) -> float:
@@ -41,16 +55,19 @@ class Best:
 
 @dataclass
 class Stage:
-    """One run of the loop. A recipe numbers its stages in the order that it runs them."""
+    """One run of the loop."""
 
-    number: int
+    network: nn.Module
+    epochs: int
+    seed: int
+    checkpoint: Checkpoint
     title: str
     optimizer: torch.optim.Optimizer
     losses: Callable[[np.random.Generator], Iterator[Tensor]]  # an epoch's minibatches
     # The validation loss for each of the targets that are still watched, by their numbers.
     validate: Callable[[list[int]], list[float]]
+    targets: int = 1
     patience: float = math.inf
-    clip: float | None = None
     settle: bool = False  # validate only in the last third, when the steps have become small
 
     @property
@@ -58,20 +75,20 @@ class Stage:
         return [each for group in self.optimizer.param_groups for each in group["params"]]
 
 
-def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
+def run(stage: Stage) -> list[dict[str, Tensor]]:
     """Train until every target has run out of patience, and return each one's best weights."""
-    network, epochs = lesson.network, lesson.settings.epochs
+    network, epochs = stage.network, stage.epochs
     peaks = [group["lr"] for group in stage.optimizer.param_groups]
     parameters = stage.parameters
-    bests = [Best() for _ in lesson.targets]
-    first = _resume(lesson, stage, bests)
+    bests = [Best() for _ in range(stage.targets)]
+    first = _resume(stage, bests)
     with progress.bar(stage.title, epochs, first) as advance:
         for epoch in range(first, epochs):
             watched = [n for n, best in enumerate(bests) if best.waited < stage.patience]
             if not watched:
                 break
             # Seeded by the epoch, so that a resumed training draws what an unbroken one does.
-            rng = np.random.default_rng([lesson.settings.seed, stage.number, epoch])
+            rng = np.random.default_rng([stage.seed, 0, epoch])
             torch.manual_seed(int(rng.integers(2**32)))
             for group, peak in zip(stage.optimizer.param_groups, peaks, strict=True):
                 group["lr"] = learning_rate(epoch, epochs, peak)
@@ -79,8 +96,6 @@ def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
             losses = []
             for loss in stage.losses(rng):
                 loss.backward()
-                if stage.clip:
-                    torch.nn.utils.clip_grad_norm_(parameters, stage.clip, foreach=True)
                 stage.optimizer.step()
                 for parameter in parameters:
                     parameter.grad = None
@@ -89,51 +104,43 @@ def run(lesson: Lesson, stage: Stage) -> list[dict[str, Tensor]]:
             note = f"loss {torch.stack(losses).mean().item():.3f}"
             if not stage.settle or epoch >= epochs * 2 // 3:
                 scores = stage.validate(watched)
-                _keep_best(lesson, [bests[n] for n in watched], scores)
+                _keep_best(network, [bests[n] for n in watched], scores)
                 note += f", validation {scores[0]:.3f}"
             advance(note)
-            if lesson.checkpoint.due:
-                _save(lesson, stage, bests, epoch + 1)
+            if stage.checkpoint.due:
+                _save(stage, bests, epoch + 1)
     if not all(best.weights for best in bests):
         raise UserError("Training diverged: its loss is not finite. Lower --learning-rate.")
     return [best.weights for best in bests]
 
 
-def _weights(lesson: Lesson) -> dict[str, Tensor]:
-    return {name: tensor.clone() for name, tensor in lesson.network.state_dict().items()}
-
-
-def _keep_best(lesson: Lesson, bests: list[Best], scores: list[float]) -> None:
+def _keep_best(network: nn.Module, bests: list[Best], scores: list[float]) -> None:
     weights = None
     for best, score in zip(bests, scores, strict=True):
         best.waited += 1
         if score < best.loss - IMPROVEMENT:
-            weights = weights or _weights(lesson)
+            weights = weights or {name: t.clone() for name, t in network.state_dict().items()}
             best.loss, best.waited, best.weights = score, 0, weights
 
 
-def _save(lesson: Lesson, stage: Stage, bests: list[Best], epoch: int) -> None:
-    state = {"network": lesson.network.state_dict()}
+def _save(stage: Stage, bests: list[Best], epoch: int) -> None:
+    state = {"network": stage.network.state_dict()}
     state |= {f"optimizer {n}": each for n, each in stage.optimizer.state_dict()["state"].items()}
-    state |= {
-        f"best {n}": {k: t.clone() for k, t in b.weights.items()} for n, b in enumerate(bests)
-    }
-    watched = [[best.loss, best.waited] for best in bests]
-    notes = {"stage": stage.number, "epoch": epoch, "bests": watched}
-    lesson.checkpoint.save(state, notes)
+    state |= {f"best {n}": best.weights for n, best in enumerate(bests)}
+    arrays = {group: {k: t.cpu().numpy() for k, t in its.items()} for group, its in state.items()}
+    stage.checkpoint.save(arrays, {"epoch": epoch, "bests": [[b.loss, b.waited] for b in bests]})
 
 
-def _resume(lesson: Lesson, stage: Stage, bests: list[Best]) -> int:
-    """Restore what was saved of this stage, and return the epoch to go on with."""
-    saved = lesson.checkpoint.load()
-    if saved is None or saved[1]["stage"] < stage.number:
+def _resume(stage: Stage, bests: list[Best]) -> int:
+    """Restore what was saved, and return the epoch to go on with."""
+    saved = stage.checkpoint.load()
+    if saved is None:
         return 0
-    state, notes = saved
-    lesson.network.load_state_dict(state["network"])
-    if notes["stage"] > stage.number:  # this stage's result is in the later one's network
-        for best in bests:
-            best.weights = _weights(lesson)
-        return int(lesson.settings.epochs)
+    arrays, notes = saved
+    state = {
+        group: {k: torch.from_numpy(a) for k, a in its.items()} for group, its in arrays.items()
+    }
+    stage.network.load_state_dict(state["network"])
     log.info("Resuming after epoch %d.", notes["epoch"])
     for number, best in enumerate(bests):
         best.loss, best.waited = notes["bests"][number]

@@ -13,18 +13,18 @@ from freshbeam.conventions import NONE, IntArray
 from freshbeam.data.inputs import Inputs, Sensed
 from freshbeam.errors import UserError
 from freshbeam.models import forward
-from freshbeam.models.encoders import make_encoder
 from freshbeam.models.fusions import FUSIONS
 from freshbeam.models.network import Network
-from freshbeam.models.paper import PaperNetwork
+from freshbeam.models.paper import PaperNetwork, build_paper
 from freshbeam.models.recipe import RECIPES, Recipe
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.spec import Spec
 from freshbeam.settings import Settings
 from freshbeam.training import loop
-from freshbeam.training.lesson import Lesson, Part
+from freshbeam.training.lesson import Lesson
 from freshbeam.training.losses import LOSSES
 from freshbeam.training.source import Source
+from freshbeam.training.task import Part
 
 
 @dataclass
@@ -75,9 +75,7 @@ class Paper(Recipe):
         return done
 
     def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
-        (sensor,) = spec.sensors.values()
-        encoder = make_encoder(settings.encoder, sensor.shape, pretrained)
-        return PaperNetwork(encoder, settings.fusion, spec.window, spec.beams)
+        return build_paper(settings, spec, pretrained)
 
     def fit(self, lesson: Lesson) -> list[dict[str, Tensor]]:
         network, settings = lesson.network, lesson.settings
@@ -114,8 +112,8 @@ class Paper(Recipe):
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        stage = loop.Stage(0, "Training", optimizer, losses, validate, settings.patience)
-        return loop.run(lesson, stage)
+        run = (network, settings.epochs, settings.seed, lesson.checkpoint, "Training", optimizer)
+        return loop.run(loop.Stage(*run, losses, validate, len(lesson.targets), settings.patience))
 
     def loss(self, network: Network, batch: Minibatch, settings: Any) -> Tensor:
         """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""

@@ -2,35 +2,17 @@
 
 from pathlib import Path
 
-from freshbeam.models.encoders import ENCODERS
-from freshbeam.models.fusions import FUSIONS
-from freshbeam.models.recipe import RECIPES
-from freshbeam.registry import source_digest
-from freshbeam.sensing.policies import POLICIES
-from freshbeam.sensing.search import SEARCHES
-from freshbeam.sensing.sensors import SENSORS
+from freshbeam.registry import REGISTRIES, source_digest
 from freshbeam.settings import Settings
-from freshbeam.training.losses import LOSSES
-
-REGISTRIES = {
-    "recipe": RECIPES,
-    "sensor": SENSORS,
-    "encoder": ENCODERS,
-    "fusion": FUSIONS,
-    "policy": POLICIES,
-    "kd_loss": LOSSES,
-    "search": SEARCHES,
-}
 
 
 def user_files(settings: Settings, **others: str | None) -> dict[str, Path | None]:
     """The file of each user's part that is named; None for one that no file defines."""
     found: dict[str, Path | None] = {}
     for setting, value in (settings.given() | others).items():
-        if setting in REGISTRIES and value:
-            sources = REGISTRIES[setting].sources
+        if value and (registry := REGISTRIES.get(setting.removeprefix("kd_"))):
             names = (name.partition(":")[0] for name in value.split(","))
-            found |= {f"{setting} {name}": sources[name] for name in names if name in sources}
+            found |= {f"{setting} {n}": registry.sources[n] for n in names if n in registry.sources}
     return found
 
 

@@ -3,13 +3,11 @@
 import logging
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from freshbeam import __version__, files
 from freshbeam.conventions import NONE, IntArray, PathLike
@@ -20,15 +18,16 @@ from freshbeam.data.inputs import Inputs, fingerprint
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
-from freshbeam.models.model import Model, choose_device, place
-from freshbeam.models.recipe import Recipe, get_recipe
-from freshbeam.sensing.sensors import SENSORS, Camera, Sensor
-from freshbeam.sensing.spec import Spec
+from freshbeam.models.model import Body, Model
+from freshbeam.models.recipe import Recipe
+from freshbeam.sensing.sensors import SENSORS, Box, Camera, Gps, Position, Sensor
+from freshbeam.sensing.spec import NOMINAL_SLOT, Spec
 from freshbeam.settings import Settings, parse_split
+from freshbeam.training.anytime import Anytime, fit_tracker
 from freshbeam.training.checkpoint import Checkpoint
-from freshbeam.training.lesson import Lesson, Part
-from freshbeam.training.memory import reusing_memory
 from freshbeam.training.parts import user_sources
+from freshbeam.training.recipes import get_recipe
+from freshbeam.training.task import Part, Task
 
 log = logging.getLogger(__name__)
 
@@ -69,7 +68,7 @@ def train(
 def complete(settings: Settings, recording: Recording, taught: bool) -> Settings:
     """Fill in what was left out, from the data and the recipe."""
     recipe = get_recipe(settings.recipe)
-    recording.require_labels()
+    _require_beams(recording, recipe)
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
         log.info("Using the sensor %s; --sensor chooses another.", settings.sensor)
@@ -90,10 +89,15 @@ def fit(
     interval: float = 0,
 ) -> Iterator[list[Model]]:
     """Train once, and yield a model for each target. Their checkpoint goes when the block ends."""
-    settings, processor = targets[0], choose_device(device)
+    settings = targets[0]
     recipe = get_recipe(settings.recipe)
+    if init and isinstance(recipe, Anytime):
+        raise UserError("The anytime recipe takes no init. Leave it out, or add --recipe paper.")
+    for recording in recordings:
+        _require_beams(recording, recipe)
+        recording.require_order()
     recordings = _on_one_codebook(recordings, settings.beams)
-    rows = [_labelled_rows(recording, settings) for recording in recordings]
+    rows = [_labelled_rows(recording, settings, recipe) for recording in recordings]
     spec = _spec(recipe, settings, recordings, [train for train, _ in rows])
     parts = [Part(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)]
     record: dict[str, Any] = {
@@ -119,35 +123,30 @@ def fit(
             [user_sources(settings), __version__],
         )
         resume = resume.with_name(f"{resume.name}.{key[:8]}.resume")
-    checkpoint = Checkpoint(resume, interval)
-    # The caller's own random numbers are left as they were.
-    with (
-        torch.random.fork_rng([]),
-        torch.backends.cudnn.flags(True, deterministic=True),
-        reusing_memory(),
-    ):
-        torch.manual_seed(settings.seed)
-        network = place(recipe.build(settings, spec, pretrained=init is None), processor)
-        if init:
-            _start_from(network, init)
-        if teacher:
-            teacher = replace(teacher, network=place(deepcopy(teacher.network), processor))
-        lesson = Lesson(network, spec, settings, targets, parts, teacher, processor, checkpoint)
-        results = recipe.fit(lesson)
-    record["beam_counts"] = lesson.beam_counts.tolist()
-    models = []
-    for target, weights in zip(targets, results, strict=True):
-        network = deepcopy(network).cpu().eval()
-        network.load_state_dict(weights)
-        models.append(Model(network, spec, target, record))
-    yield models
-    checkpoint.remove()
+    task = Task(spec, targets, parts, teacher, Checkpoint(resume, interval))
+    bodies: list[Body]
+    if isinstance(recipe, Anytime):
+        bodies = [fit_tracker(task, device)]
+    else:
+        from freshbeam.training.lesson import fit_network
+
+        bodies = [*fit_network(recipe, task, init, device)]
+    record["beam_counts"] = task.beam_counts.tolist()
+    yield [Model(body, spec, target, record) for body, target in zip(bodies, targets, strict=True)]
+    task.checkpoint.remove()
+
+
+def _labels(recording: Recording, recipe: Recipe) -> IntArray:
+    """A network needs sweeps or labels. The tracker also learns from a few beams a slot."""
+    return recording.strongest if isinstance(recipe, Anytime) else recording.labels
+
+
+def _require_beams(recording: Recording, recipe: Recipe) -> None:
+    if (_labels(recording, recipe) == NONE).all():
+        recording.require_labels()
 
 
 def _on_one_codebook(recordings: list[Recording], beams: int | None) -> list[Recording]:
-    for recording in recordings:
-        recording.require_labels()
-        recording.require_order()
     known = [recording for recording in recordings if recording.codebook_known]
     if known:
         first = known[0].with_beams(beams)
@@ -161,7 +160,9 @@ def _on_one_codebook(recordings: list[Recording], beams: int | None) -> list[Rec
     return [recording.with_beams(beams) for recording in placed]
 
 
-def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, IntArray]:
+def _labelled_rows(
+    recording: Recording, settings: Settings, recipe: Recipe
+) -> tuple[IntArray, IntArray]:
     split = parse_split(settings.split)
     train, validation = (recording.rows(part, split) for part in ("train", "validation"))
     if settings.train_passes:
@@ -172,7 +173,8 @@ def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, 
                 "Give --train-passes at most that."
             )
         train = train[borders[-settings.train_passes - 1] : borders[-1]]
-    train, validation = (rows[recording.labels[rows] != NONE] for rows in (train, validation))
+    labels = _labels(recording, recipe)
+    train, validation = (rows[labels[rows] != NONE] for rows in (train, validation))
     if not len(train) or not len(validation):
         raise UserError(
             f"{recording.name} has no labelled {'validation' if len(train) else 'training'} slot. "
@@ -184,25 +186,38 @@ def _labelled_rows(recording: Recording, settings: Settings) -> tuple[IntArray, 
 def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list[IntArray]) -> Spec:
     sensors: dict[str, Sensor] = {}
     rows = [np.arange(train[0], train[-1] + 1) for train in rows]  # a sweep may have no fix
+    periods = {}
     for name in settings.sensors:
+        kind = SENSORS[name]
+        if kind is Box and isinstance(recipe, Anytime):  # which of them is the user, it finds out
+            sensors[name] = Box()
+            continue
         seen = [train[r.present(name)[train]] for r, train in zip(recordings, rows, strict=True)]
         if not all(map(len, seen)):
             raise UserError(
                 f"A recording has no {name} observation in its training slots. Give another "
                 "--split or --sensor; `freshbeam inspect` shows what is missing."
             )
-        if issubclass(SENSORS[name], Camera):
-            sensors[name] = recipe.camera(settings)
+        if issubclass(kind, Gps | Position):
+            periods[name] = max(
+                r.period(name) * (r.slot_seconds or NOMINAL_SLOT) for r in recordings
+            )
+        if issubclass(kind, Camera):
+            sensors[name] = recipe.camera(kind, settings)
         else:
             values = [r.observations[name][its] for r, its in zip(recordings, seen, strict=True)]
-            sensors[name] = SENSORS[name].fit(values)
+            sensors[name] = kind.fit(values)
     seconds = next((r.slot_seconds for r in recordings if r.slot_seconds), None)
-    return Spec(sensors, recordings[0].codebook, seconds, settings.window or 1, recipe.within_pass)
+    return Spec(
+        sensors, recordings[0].codebook, seconds, settings.window or 1, recipe.within_pass, periods
+    )
 
 
 def _check_compatible(
     role: str, other: Model, spec: Spec, recordings: list[Recording], settings: Settings
 ) -> None:
+    if other.body.kind != "network":
+        raise UserError(f"--{role} must be a model of the paper recipe, or of your own.")
     theirs, ours = (f"{','.join(s.sensors)} and {s.codebook}" for s in (other.spec, spec))
     if theirs != ours or other.spec.codebook != spec.codebook:
         raise UserError(
@@ -227,12 +242,3 @@ def _learnt_by(other: Model, recordings: list[Recording]) -> list[dict[str, Any]
     sensors = [*other.spec.sensors]
     rows = [np.flatnonzero(leaks.learnt_slots(other.record, r, sensors)) for r in recordings]
     return [leaks.remember(r, its, sensors) for r, its in zip(recordings, rows, strict=True)]
-
-
-def _start_from(network: torch.nn.Module, init: Model) -> None:
-    try:
-        network.load_state_dict(init.network.state_dict())
-    except RuntimeError:
-        shape = ("recipe", "encoder", "fusion", "window", "frame_size")
-        its = ", ".join(f"{k} {v}" for k, v in init.settings.given().items() if k in shape)
-        raise UserError(f"--init is another kind of network ({its}). Give the same.") from None

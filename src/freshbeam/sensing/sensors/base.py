@@ -60,6 +60,8 @@ class Sensor:
     unit: ClassVar[str] = ""  # as `inspect` adds it to the name
     width: ClassVar[int | None] = None
     dtype: ClassVar[type] = np.float32  # of a prepared observation
+    sees_street: ClassVar[bool] = False  # it sees all users at once, and is not one user's own
+    fan: ClassVar[float] = 0.0  # radians across its pictures, if they are of range against angle
 
     mean: list[float] = field(default_factory=list)
     scale: list[float] = field(default_factory=list)
@@ -99,6 +101,18 @@ class Sensor:
     def _standardise(self, values: FloatArray) -> Array:
         # The clip keeps a wild but finite value from overflowing the network.
         return ((values - self.mean) / self.scale).clip(-1e3, 1e3).astype(np.float32)
+
+    def sightings(self, observation: Any) -> FloatArray:
+        """The observation for the tracker: a row per candidate, of its score and its numbers."""
+        return np.array([[1, *self.prepare(observation).ravel().tolist()]], dtype=float)
+
+    def sighting_error(self, numbers: FloatArray) -> FloatArray:
+        """As `unit_error`, of a candidate's numbers."""
+        return self.unit_error()
+
+    def metres(self, numbers: FloatArray) -> FloatArray | None:
+        """The length of a unit of each of a candidate's numbers, if that is known."""
+        return None
 
     def mark(self, prepared: Array) -> int | None:
         """A checksum, where an exact repeat means that the sensor is stuck."""

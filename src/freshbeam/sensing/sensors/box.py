@@ -6,10 +6,12 @@ from typing import Any
 
 import numpy as np
 
+from freshbeam import limits
 from freshbeam.conventions import FloatArray
 from freshbeam.errors import Rejected
 from freshbeam.sensing.sensors.base import SENSORS, Sensor, as_numbers, parse_numbers, read_text
 
+ERROR = 0.005  # of the frame
 TRANSMITTER = 0  # its class in DeepSense's files
 
 
@@ -22,6 +24,7 @@ class Box(Sensor):
     fields = ("box_x", "box_y", "box_w|box_width", "box_h|box_height")
     unit = ", in fractions of the frame"
     width = 4
+    sees_street = True
 
     @classmethod
     def read(cls, path: Path) -> FloatArray:
@@ -86,5 +89,14 @@ class Box(Sensor):
             raise Rejected("several boxes, and no confidence to choose by")
         return boxes[0]
 
+    def sightings(self, observation: Any) -> FloatArray:
+        centres = self.candidates(observation)[:, :2]
+        if not 0 < len(centres) <= limits.CANDIDATES:
+            raise Rejected(f"over {limits.CANDIDATES} boxes" if len(centres) else "no detection")
+        return np.column_stack([np.ones(len(centres)), centres])
+
+    def sighting_error(self, numbers: FloatArray) -> FloatArray:
+        return np.array(ERROR)
+
     def unit_error(self) -> FloatArray:
-        return 0.005 / np.array(self.scale)
+        return ERROR / np.array(self.scale)

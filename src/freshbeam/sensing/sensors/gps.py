@@ -77,14 +77,17 @@ class Gps(Sensor):
             gps.scale.append(max(float(heights.std()), 0.3 * gps.scale[0]))
         return gps
 
+    def site_of(self, fix: Any) -> int:
+        distances = [math.hypot(*_north_east(fix, site)) for site in self.sites]
+        return distances.index(min(distances))
+
     def _locate(self, fix: list[float]) -> tuple[FloatArray, bool]:
         """The position at the nearest site, and whether that site reaches so far."""
-        offsets = [_north_east(fix, site) for site in self.sites]
-        nearest = min(range(len(offsets)), key=lambda site: math.hypot(*offsets[site]))
-        north, east = offsets[nearest]
+        nearest = self.site_of(fix)
+        north, east = _north_east(fix, self.sites[nearest])
         _, _, bearing, reach = self.sites[nearest]
         cos, sin = math.cos(bearing), math.sin(bearing)
-        which = [float(site == nearest) for site in range(1, len(offsets))]
+        which = [float(site == nearest) for site in range(1, len(self.sites))]
         position = np.array([north * cos + east * sin, east * cos - north * sin, *which])
         return position, math.hypot(north, east) <= reach
 
@@ -97,10 +100,23 @@ class Gps(Sensor):
             position = np.append(position, fix[2:] or self.mean[-1])
         return self._standardise(position)
 
+    def sightings(self, observation: Any) -> FloatArray:
+        fix = self.check(observation).tolist()
+        if self.sites and not self._locate(fix)[1]:
+            raise Rejected("far from the site")
+        return np.array([[1, *fix, math.nan][:4]])
+
+    def metres(self, numbers: FloatArray) -> FloatArray:
+        across = METRES_PER_DEGREE * math.cos(math.radians(numbers[0]))
+        return np.array([METRES_PER_DEGREE, across, 1])
+
+    def sighting_error(self, numbers: FloatArray) -> FloatArray:
+        return 1 / self.metres(numbers)
+
     def finds_swapped(self, fixes: FloatArray) -> bool:
         """Whether these fixes lie at a known site only with latitude and longitude exchanged."""
         centre = np.nanmedian(fixes[:, :2], axis=0).tolist()
-        return not self._locate(centre)[1] and self._locate(centre[::-1])[1]
+        return bool(self.sites) and not self._locate(centre)[1] and self._locate(centre[::-1])[1]
 
     def unit_error(self) -> FloatArray:
         metres = np.arange(len(self.scale)) < 2

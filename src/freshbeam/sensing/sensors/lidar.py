@@ -1,7 +1,7 @@
 """A lidar's flat scans, as pictures of range against angle."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -25,7 +25,9 @@ class Lidar(Camera):
     """
 
     kind = "lidar"
-    columns: ClassVar[Any] = (
+    fan = 2 * np.pi
+    detector_size = (240, 32)
+    columns = (
         "unit1_lidar_SCR",
         "unit1_lidar_SCR_1",
         "unit1_lidar",

@@ -1,7 +1,7 @@
 """An FMCW radar's cubes, as pictures of range against angle."""
 
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -31,7 +31,9 @@ class Radar(Camera):
     """
 
     kind = "radar"
-    columns: ClassVar[Any] = ("unit1_radar", "unit1_radar_1", "radar")
+    fan = np.pi
+    detector_size = (120, 32)
+    columns = ("unit1_radar", "unit1_radar_1", "radar")
 
     def prepare(self, observation: Any) -> Array:
         from scipy.fft import fft2  # several times faster than NumPy's, but slow to import
