@@ -7,7 +7,7 @@ import pytest
 
 import freshbeam
 from freshbeam import UserError
-from freshbeam.runtime import Predictor, Station
+from freshbeam.runtime import Station
 from freshbeam.sensing.sensors import Camera
 
 
@@ -52,16 +52,20 @@ def test_eight_users_each_keep_their_own_vehicle(model, crowd, simulated, caplog
 
 
 def test_two_users_who_could_be_one_vehicle_do_not_both_claim_it(model, crowd):
-    box = min(np.concatenate(crowd.candidates["box"]), key=lambda box: box[0])[None]  # entering
-    assert Predictor(model).step(box=box).vehicle == tuple(box[0, :2])
-    choices = Station(model).step({"a": {}, "b": {}, "c": {}}, box=box)
-    assert sum(choice.vehicle is not None for choice in choices.values()) <= 1
+    rows = np.flatnonzero(crowd.users == crowd.users[len(crowd) // 2])[:20]
+    claims = []
+    for users in ("a", "abc"):  # each hears the same powers
+        station = Station(model)
+        for row in rows:
+            choices = station.step(dict.fromkeys(users), box=crowd.candidates["box"][row])
+            station.measured({key: dict(enumerate(crowd.power[row], 1)) for key in users})
+        claims.append([choice.vehicle for choice in choices.values() if choice.vehicle])
+    assert len(claims[0]) == 1 and claims[1].count(claims[0][0]) <= 1
 
 
 def test_a_frame_is_decoded_once_for_all(trained, recording, monkeypatch):
-    calls, prepare = [], Camera.prepare
+    station, calls, prepare = Station(trained("anytime fused")), [], Camera.prepare
     monkeypatch.setattr(Camera, "prepare", lambda *given: calls.append(1) or prepare(*given))
-    station = Station(trained("anytime fused"))
     choices = station.step({n: {} for n in range(6)}, camera=recording.observations["camera"][30])
     assert len(calls) == 1 and {choice.ages["camera"] for choice in choices.values()} == {0}
 

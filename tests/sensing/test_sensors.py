@@ -8,7 +8,7 @@ from PIL import Image
 
 from freshbeam.errors import Rejected
 from freshbeam.sensing.frames import decode
-from freshbeam.sensing.sensors import Box, Gps, parse_numbers, restore
+from freshbeam.sensing.sensors import SENSORS, Box, Gps, parse_numbers, restore
 
 powers = st.lists(st.floats(1e-9, 1e3), min_size=2, max_size=70)
 fractions = st.floats(0.01, 1).map(lambda value: round(value, 6))
@@ -138,3 +138,8 @@ def test_decoding_only_the_top_rows_gives_the_same_there(recording, size, progre
     assert top[40:].any() == (progressive or size[0] < 960)
     with pytest.raises(Rejected, match="truncated"):
         decode(file.getvalue()[:-2000], (120, 67), True, 24)
+
+
+@pytest.mark.parametrize("name", ["camera", "box", "gps", "position", "lidar", "radar"])
+def test_a_built_in_sensor_is_restored_as_itself(name):
+    assert type(restore(SENSORS[name]().describe(), name)) is SENSORS[name]

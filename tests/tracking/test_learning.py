@@ -39,20 +39,23 @@ def play(drive_past, model, recording, **options):
 
 def test_from_nothing_it_soon_does_as_well_as_a_trained_model(tracker, road):
     trained, learnt = (
-        freshbeam.evaluate(model, road, link=True, probes=0.5, learn=model == "blank")[0]
+        freshbeam.evaluate(model, road, link=True, probes=2, learn=model == "blank")[0]
         for model in (tracker, "blank")
     )
     assert learnt["power_loss_db"] < 2 * trained["power_loss_db"] + 0.02
-    (first,) = freshbeam.evaluate("blank", road, link=True, probes=2, on="all")
-    (climbing,) = freshbeam.evaluate(tracker, road, "off", probes=3, search="climb", on="all")
-    assert first["power_loss_db"] < climbing["power_loss_db"]
+    (whole,) = freshbeam.evaluate("blank", road, link=True, probes=2, on="all")
+    assert whole["power_loss_db"] < freshbeam.evaluate(tracker, road)[0]["power_loss_db"] / 4
 
 
-@pytest.mark.parametrize(("scene", "sensor"), [("street", "box"), ("indoor", "position")])
-def test_what_it_learns_from_nothing_serves_without_the_radio(simulated, scene, sensor, tmp_path):
+@pytest.mark.parametrize(
+    ("scene", "sensor", "probes"), [("street", "box", 4), ("indoor", "position", 16)]
+)
+def test_what_it_learns_from_nothing_serves_without_the_radio(
+    simulated, scene, sensor, probes, tmp_path
+):
     recording = simulated(scene, 2400, sensor=sensor)
     seen = recording.candidates.get(sensor) or recording.observations[sensor]
-    predictor = Predictor(freshbeam.blank(recording.beams, sensor), 0.5, probes=4, link=True)
+    predictor = Predictor(freshbeam.blank(recording.beams, sensor), 0.5, probes=probes, link=True)
     for row in range(1500):
         if recording.new_pass[row]:
             predictor.reset()

@@ -37,6 +37,18 @@ def test_a_parked_car_is_predicted_to_stay(tracker, road, jitter):
     assert np.ptp(beams[80:]) <= 2 and abs(np.median(beams[80:]) - road.labels[rows[30]] - 1) <= 2
 
 
+def test_a_road_that_was_only_driven_one_way_is_followed_the_other_way_too(ramp):
+    forth = ramp(400, time=np.arange(400) / 10)
+    back = replace(
+        forth,
+        power=forth.power[::-1],
+        labels=forth.labels[::-1],
+        observations={"gps": forth.observations["gps"][::-1]},
+    )
+    (result,) = freshbeam.evaluate(freshbeam.train(forth), back, 0.25, on="all")
+    assert {each["age"]: each["top3"] for each in result["by_age"]}["3"] > 0.9
+
+
 def test_gps_that_is_five_metres_off_is_found_out_by_the_link(tracker, road):
     fixes = road.observations["gps"].copy()
     fixes[road.rows("validation")[0] :] += 5 * EAST

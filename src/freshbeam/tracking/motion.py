@@ -1,5 +1,6 @@
 """Fitting how users move: their routes, the usual velocity on each, and how they differ from it."""
 
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -87,8 +88,16 @@ def fit_motion(
 
     With `succession`, it is also learnt which route follows which.
     """
-    moves, cells = velocities(places, seconds, passes), cells_of(grid, places)
     of_pass = find_routes(velocities(places, seconds, passes, 1.0), seconds, passes)
+    if of_pass.max() == 1:  # a road may run both ways, so one more pass drives the longest back
+        way = max(compress(runs(passes), of_pass), key=lambda run: run.stop - run.start)
+        places = np.concatenate([places, places[way][::-1]])
+        seconds = np.concatenate(
+            [seconds, seconds[way.start] + seconds[way][-1] - seconds[way][::-1]]
+        )
+        passes = np.concatenate([passes, np.full(way.stop - way.start, passes[-1] + 1)])
+        of_pass = find_routes(velocities(places, seconds, passes, 1.0), seconds, passes)
+    moves, cells = velocities(places, seconds, passes), cells_of(grid, places)
     firsts = np.array([run.start for run in runs(passes)])
     routes, count = np.repeat(of_pass, np.diff(firsts, append=len(passes))), of_pass.max() + 1
     flow = np.zeros((count, grid.shape.prod(), places.shape[1] + 1), np.float32)

@@ -13,6 +13,7 @@ from freshbeam.sensing.sensors.base import SENSORS, Sensor
 class Position(Sensor):
     """Local coordinates in any unit, as an indoor testbed has."""
 
+    kind = "position"
     fields = ("x", "y")
     width = 2
 
