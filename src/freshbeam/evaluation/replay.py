@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
 from numbers import Integral
 
@@ -147,6 +147,17 @@ class Player:
         return {name: np.setdiff1d(np.concatenate(its), NONE) for name, its in wanted.items()}
 
     def play(self, estimator: Estimator, budget: Budget) -> list[Outcome]:
+        turns = self.turns(estimator, budget)
+        try:
+            while True:
+                next(turns)
+        except StopIteration as end:
+            return end.value
+
+    def turns(
+        self, estimator: Estimator, budget: Budget
+    ) -> Generator[tuple[Loop, list[Track]], None, list[Outcome]]:
+        """Pauses twice a slot: when an agent may still change its plan, and when it is served."""
         recording, how = self.recording, self.how
         loop = Loop(estimator, self.inputs.spec, budget, how, self.slot)
         journal = Journal(estimator, self.inputs, budget, self.rows, how.ahead)
@@ -162,6 +173,7 @@ class Player:
                 track.advance(self.times[row])
             missed = self._sense(loop, rows, tracks, asked, untaken) if any(asked) else ()
             loop.plan(tracks)
+            yield loop, tracks
             for row, track, sensors in zip(rows, tracks, asked, strict=True):
                 belief = track.belief
                 if how.measures:
@@ -169,6 +181,7 @@ class Player:
                 journal.note(row, track, belief, sensors, track in missed)
                 if self.users[row] is not None and (row + 1 == len(new_pass) or new_pass[row + 1]):
                     track.new_pass()  # this user may never come back
+            yield loop, tracks
         return journal.outcomes(self.encoded)
 
     def _sense(
