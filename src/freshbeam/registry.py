@@ -26,7 +26,7 @@ class Registry(dict[str, Any]):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.kind = kind
-        self.sources: dict[str, Path | None] = {}  # of users' parts only
+        self.sources: dict[str, Path | None] = {}  # of users' parts; None for a notebook's
         REGISTRIES[kind] = self
 
     def add(self, name: str) -> Callable[[Part], Part]:
@@ -34,7 +34,7 @@ class Registry(dict[str, Any]):
             if name in self and name not in self.sources:
                 raise UserError(f"The {self.kind} {name!r} is built in. Give yours another name.")
             if not part.__module__.startswith("freshbeam."):
-                file = Path(inspect.stack(0)[1].filename)
+                file = Path(inspect.stack(0)[1].frame.f_globals.get("__file__") or "")
                 self.sources[name] = file.resolve() if file.is_file() else None
             self[name] = part
             return part

@@ -1,21 +1,23 @@
 import pandas as pd
 import pytest
 
-from freshbeam.studies.claims import judge
-from freshbeam.studies.results import half_interval
+from freshbeam.studies import claims, shipped
+from freshbeam.studies.definition import read_study
 
 
-def table(**top1):
-    rows = [
-        {"variant": name.replace("_", " "), "budget": 0.1, "run": run, "top1": value, "top3": value}
-        for name, values in top1.items()
-        for run, value in enumerate(values)
-    ]
-    return pd.DataFrame(rows)
-
-
-def test_students_interval():
-    assert half_interval([1, 2, 3]) == pytest.approx(4.303 / 3**0.5, abs=1e-3)
+def rows(top1, budget=0.1, prefix="paper/"):
+    """Results in which each run has one pass, or a list of its passes' accuracies."""
+    return pd.DataFrame(
+        {"id": prefix + name, "budget": budget, "run": run, "fold": None, "swept": None}
+        | {
+            "passes": [
+                {"first": first, "slots": 10, "top1": value, "top3": value}
+                for first, value in enumerate(passes if isinstance(passes, list) else [passes])
+            ]
+        }
+        for name, runs in top1.items()
+        for run, passes in enumerate(runs)
+    )
 
 
 @pytest.mark.parametrize(
@@ -28,17 +30,27 @@ def test_students_interval():
     ],
 )
 def test_verdicts(gate, verdict):
-    verdicts = judge(table(Gate=gate, No_age=[0.22, 0.21, 0.22]))
+    verdicts = claims.judge(rows({"gate": gate, "no-age": [0.22, 0.21, 0.22]}))
     assert [row["verdict"] for row in verdicts] == [verdict] + ["undecided"] * 11
 
 
+def test_a_lead_that_every_seed_has_in_one_pass_alone_is_undecided():
+    lucky = rows({"gate": [[1, 0.3, 0.3, 0.3]] * 3, "no-age": [[0.2] * 4] * 3})
+    assert claims.judge(lucky)[0]["verdict"] == "undecided"
+
+
 def test_runs_are_paired():
-    noisy = [0.2, 0.4, 0.6]
-    better = [0.211, 0.410, 0.609]
-    assert (
-        judge(table(Gate=better, Multiply=better, Add=noisy, Concat=noisy))[1]["verdict"] == "holds"
-    )
+    noisy, better = [0.2, 0.4, 0.6], [0.211, 0.410, 0.609]
+    table = rows({"gate": better, "multiply": better, "add": noisy, "concat": noisy})
+    assert claims.judge(table)[1]["verdict"] == "holds"
 
 
-def test_another_study_has_no_claims():
-    assert judge(table(Mine=[0.5, 0.6])) == []
+def test_only_the_papers_ids_make_claims():
+    assert claims.judge(rows({"gate": [0.5, 0.6], "no-age": [0.2, 0.2]}, prefix="")) == []
+
+
+def test_the_shipped_figures_have_every_claims_curves():
+    figures = read_study(shipped.path("paper")).figures
+    ids = {keys["id"]: [0.5, 0.6] for figure in figures for keys in figure.variants.values()}
+    table = pd.concat([rows(ids, budget, "") for budget in (0.1, 0.2, 0.5, 0.8, 1)])
+    assert all(row["evidence"] for row in claims.judge(table))

@@ -1,5 +1,6 @@
 import os
 import secrets
+import shutil
 import subprocess
 import sys
 import time
@@ -188,7 +189,7 @@ def test_a_failed_fit_stops_nothing_and_names_stay_text(recording, tmp_path):
         ("budgts = [0.1]", "Did you mean 'budgets'"),
         ('[variants.a]\nfuson = "add"', r"variants.a.*Did you mean 'fusion'"),
         ('[variants.a]\nrecipe = "paper"\nfusion = "gait"', "Did you mean 'gate'"),
-        ('[variants.a]\nwindow = "two"', "valid integer"),
+        ('[variants.a]\nrecipe = "paper"\nwindow = "two"', "valid integer"),
         ('include = ["bad.toml"]', "includes itself"),
         ("[variants.a]\ninit = true", "--init"),
         ("runs = ", "line 1|end of document"),
@@ -217,9 +218,9 @@ def test_every_shipped_study_plans(name, recording, tmp_path):
 
 def test_the_papers_figures_share_their_fits(recording, tmp_path):
     # At 0.1 uniform is accumulated. Large: 5 fusions, 2 random, 4 windows, 1 on full sampling.
-    # Compact: 7 distilled, 2 not, 1 on full sampling.
+    # Compact: 4 distilled by KL, 3 by MSE at three values of γ, 2 not, 1 on full sampling.
     plan = freshbeam.study("paper", recording, tmp_path, runs=1, budget=0.1, only="plan").plan
-    assert plan.startswith("22 fits")
+    assert plan.startswith("28 fits")
 
 
 def test_the_demo_ends_with_a_report(tmp_path, monkeypatch, cli):
@@ -236,3 +237,14 @@ def test_a_paper_variant_takes_a_budget_by_sensor(recording, tmp_path):
     (tmp_path / "one.toml").write_text('[variants.a]\nrecipe = "paper"')
     results = freshbeam.study(tmp_path / "one.toml", recording, tmp_path / "out", **options)
     assert results.plan.startswith("1 fits, 0 done, 1 to do")
+
+
+def test_a_format_1_study_of_students_is_found_under_its_own_gamma(tmp_path):
+    stored = Path(__file__).parents[1] / "stored"
+    out = shutil.copytree(stored / "study-fig7", tmp_path / "study")
+    options = {"runs": 2, "budget": 0.2, "epochs": 1, "beams": 8, "only": "report"}
+    freshbeam.study("fig7", stored / "street", out, **options)
+    assert numbers(out) == numbers(stored / "study-fig7")
+    # 0.1.0 reported this difference as 11.6 ± 11.3.
+    claims = (out / "tables" / "claims.csv").read_text("utf-8")
+    assert "Age-KD − FS-Img-KD: +11.6 [+0.3, +23.0]" in claims

@@ -8,7 +8,7 @@ import torch
 import freshbeam
 from freshbeam import UserError
 from freshbeam.models.encoders import Mlp
-from freshbeam.settings import Settings
+from freshbeam.settings import PaperSettings
 from freshbeam.training import loop, train
 from freshbeam.training.checkpoint import Checkpoint
 from freshbeam.training.losses import LOSSES
@@ -111,7 +111,7 @@ def test_the_seed_decides(ramp):
 
 
 def test_one_full_sampling_training_serves_several_budgets(recording):
-    given = Settings(recipe="paper", sensor="gps", full_sampling=True, patience=2, epochs=30)
+    given = PaperSettings(recipe="paper", sensor="gps", full_sampling=True, patience=2, epochs=30)
     targets = [train.complete(replace(given, budget=b), recording, False) for b in (0.05, 1)]
     with train.fit([recording], targets, device="cpu") as shared:
         alone = [freshbeam.train(recording, device="cpu", **target.given()) for target in targets]

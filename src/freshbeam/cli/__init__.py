@@ -10,24 +10,31 @@ from cyclopts import App, CycloptsError, Parameter
 
 import freshbeam
 from freshbeam.cli import data, models, serving, studies
+from freshbeam.cli.settings import with_settings
 from freshbeam.errors import UserError
-
-app = App(
-    "freshbeam",
-    freshbeam.__doc__,
-    version=freshbeam.__version__,
-    default_parameter=Parameter(negative=()),
-    suppress_keyboard_interrupt=False,
-    result_action="return_none",
-)
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(studies.demo, data.simulate, data.inspect),
     *(models.train, models.evaluate, models.score, models.cheapest, models.animate),
     *(studies.study, studies.studies, serving.export, serving.predict, data.cache),
 )
-for place, command in enumerate(COMMANDS):
-    app.command(command, sort_key=place)
+
+
+def _app(arguments: Sequence[str]) -> App:
+    """The options of a command that trains depend on the plugins that it is given."""
+    app = App(
+        "freshbeam",
+        freshbeam.__doc__,
+        version=freshbeam.__version__,
+        default_parameter=Parameter(negative=()),
+        suppress_keyboard_interrupt=False,
+        result_action="return_none",
+    )
+    for place, command in enumerate(COMMANDS):
+        if "settings" in command.__annotations__ and command.__name__ in arguments[:1]:
+            command = with_settings(command, arguments)
+        app.command(command, sort_key=place)
+    return app
 
 
 def main(arguments: Sequence[str] | None = None) -> None:
@@ -37,7 +44,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
     try:
-        app(arguments, exit_on_error=False, print_error=False)
+        arguments = sys.argv[1:] if arguments is None else arguments
+        _app(arguments)(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, CycloptsError) as error:

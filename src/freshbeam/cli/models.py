@@ -1,7 +1,7 @@
 """Commands that train and score."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from cyclopts import Parameter
 
@@ -27,13 +27,12 @@ from freshbeam.cli.options import (
     Seed,
     load_plugins,
 )
-from freshbeam.settings import Settings
 
 
 def train(
     *data: Data,
     out: Annotated[Path, Parameter(help="The model file to write.")],
-    settings: Annotated[Settings | None, Parameter(name="*")] = None,
+    settings: Any = None,
     teacher: Annotated[Path | None, Parameter(help="Paper: a model to distil.")] = None,
     init: Annotated[
         Path | None, Parameter(help="Paper: a model whose weights to start from.")
@@ -44,8 +43,6 @@ def train(
     plugin: Plugins = None,
 ) -> None:
     """Train a model. After an interruption, the same command goes on."""
-    load_plugins(plugin)
-    given = (settings or Settings()).given()
     model = freshbeam.train(
         data,
         out,
@@ -54,7 +51,7 @@ def train(
         device=device,
         overwrite=overwrite,
         columns=columns,
-        **given,
+        **settings,
     )
     counts = model.parameters
     part = "detector" if model.body.kind == "tracker" else "encoder"

@@ -16,7 +16,9 @@ Columns = Annotated[
 Json = Annotated[bool, Parameter(help="Print JSON.")]
 Overwrite = Annotated[bool, Parameter(help="Replace the output if it exists.")]
 Beams = Annotated[int | None, Parameter(help="Keep this many of the beams, at even steps.")]
-Split = Annotated[str | None, Parameter(help="Slots for training and validation, as 3000,1000.")]
+Split = Annotated[
+    str | None, Parameter(help="Training and validation: 3000,1000, 0.7,0.15 or passes:0.7,0.15.")
+]
 Device = Annotated[
     str | None, Parameter(help="cpu, cuda or cuda:1. Default: CUDA if there is one.")
 ]

@@ -6,57 +6,21 @@ from collections.abc import Iterable, Mapping, Sequence
 from itertools import groupby
 from typing import Any
 
+from freshbeam import display
 from freshbeam.core.codebook import spell_ids
-
-HEADINGS = {
-    "top1": "top-1",
-    "top3": "top-3",
-    "top5": "top-5",
-    "dba": "DBA",
-    "power_loss_db": "loss dB",
-    "power_loss_db_p95": "p95 dB",
-    "sensing_rate": "sensed",
-    "max_probes": "--probes",
-    "validation_loss_db": "validation dB",
-    "test_loss_db": "test dB",
-}
-METRICS = ("top1", "top3", "top5", "dba", "power_loss_db", "power_loss_db_p95")
-
-
-def _plain(text: object) -> str:
-    """Without control characters, by which a name from a file could steer the terminal."""
-    return "".join(letter if letter.isprintable() else "?" for letter in str(text))
-
-
-def _cell(column: str, value: Any) -> str:
-    if value is None or value != value:
-        return "-"
-    if isinstance(value, float):
-        return f"{value:g}" if column in ("budget", "max_probes") else f"{value:.3f}"
-    return _plain(value)
+from freshbeam.evaluation.results import METRICS, Results
 
 
 def table(rows: Iterable[Mapping[str, Any]], columns: Sequence[str]) -> None:
-    cells = [[HEADINGS.get(column, column) for column in columns]]
-    cells += [[_cell(column, row.get(column)) for column in columns] for row in rows]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    for first, *rest in cells:
-        print("  ".join([first.ljust(widths[0]), *map(str.rjust, rest, widths[1:])]))
+    print(display.text_table(display.cells(rows, columns)))
 
 
 def as_json(value: Any) -> None:
     print(json.dumps(value, indent=2))
 
 
-def results(entries: list[dict[str, Any]], by_age: bool = False) -> None:
-    rows = []
-    for entry in entries:
-        rows.append({"predictor": "model", **entry})
-        for name, metrics in entry.get("baselines", {}).items():
-            same = {key: entry[key] for key in ("budget", "ahead")}
-            rows.append({"predictor": name.replace("_", " "), **same, **metrics})
-    ahead = ["ahead"] * any(entry["ahead"] for entry in entries)
-    table(rows, ("predictor", "budget", *ahead, "slots", *METRICS, "sensing_rate", "probes"))
+def results(entries: Results, by_age: bool = False) -> None:
+    print(display.text_table(entries.cells()))
     for entry in entries:
         if entry.get("missed") or entry["unscored"]:
             print(
@@ -109,4 +73,4 @@ def summary(found: dict[str, Any]) -> None:
     for problem in found["problems"]:
         lines.append(f"  {problem['kind']}: {problem['count']}")
         lines += [f"    {example}" for example in problem["examples"]]
-    print("\n".join(map(_plain, lines)))
+    print("\n".join(map(display.plain, lines)))

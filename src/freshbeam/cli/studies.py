@@ -2,22 +2,19 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from cyclopts import Parameter
 
 import freshbeam
 from freshbeam.cli import printing
 from freshbeam.cli.options import (
-    Beams,
     Budgets,
     Columns,
     Data,
     Device,
     On,
     Plugins,
-    Split,
-    load_plugins,
 )
 
 if TYPE_CHECKING:
@@ -41,17 +38,13 @@ def demo(*, out: Path = Path("freshbeam-demo"), jobs: int | None = None) -> None
 
 def study(
     name: Annotated[str, Parameter(help="A shipped study (see studies), or a TOML file.")],
-    data: Data,
     /,
-    *,
+    *data: Data,
     out: Annotated[Path, Parameter(help="The study's folder.")],
-    sensor: Annotated[str | None, Parameter(help="Default: the first present.")] = None,
     runs: Annotated[int | None, Parameter(help="Seeds per point. Default: the file's.")] = None,
     budget: Budgets = None,
-    encoder: Annotated[str | None, Parameter(help="Replaces the paper's large encoder.")] = None,
-    beams: Beams = None,
-    split: Split = None,
-    epochs: Annotated[int | None, Parameter(help="The most epochs of each fit.")] = None,
+    folds: Annotated[int | None, Parameter(help="Cross-validate over passes.")] = None,
+    one_teacher: Annotated[bool, Parameter(help="The first run's teachers serve all.")] = False,
     on: On = "test",
     init: Annotated[Path | None, Parameter(help="The model of variants with init.")] = None,
     jobs: Annotated[int | None, Parameter(help="Default: one per core or GPU.")] = None,
@@ -61,9 +54,13 @@ def study(
     report: Annotated[bool, Parameter(help="Only report the fits that are done.")] = False,
     columns: Columns = None,
     plugin: Plugins = None,
+    settings: Any = None,
 ) -> None:
-    """Compare variants over budgets and runs. The same command resumes it."""
-    load_plugins(plugin)
+    """Compare variants over budgets and runs. The same command resumes it.
+
+    A setting replaces the file's default in the variants that take it. --encoder replaces the
+    paper's large encoder.
+    """
     results = freshbeam.study(
         name,
         data,
@@ -71,17 +68,15 @@ def study(
         runs=runs,
         budget=budget,
         on=on,
+        folds=folds,
         init=init,
+        one_teacher=one_teacher,
         jobs=jobs,
         ray=ray,
         device=device,
         columns=columns,
         only="plan" if plan else "report" if report else None,
-        sensor=sensor,
-        encoder=encoder,
-        beams=beams,
-        split=split,
-        epochs=epochs,
+        **settings,
     )
     if plan:
         print(results.plan)
@@ -100,7 +95,8 @@ def studies(name: str | None = None, /) -> None:
 
 
 def _show_study(results: "StudyResults", out: Path) -> None:
-    columns = ("variant", "budget", "runs", "top1", "top3", "power_loss_db", "probes")
+    columns = ["recording"] * (len(results.recordings) > 1)
+    columns += ["variant", "budget", "runs", "top1", "top3", "power_loss_db", "probes"]
     printing.table(results.means(), columns)
     print(f"Report: {out / 'report.html'}")
     if results.failures:

@@ -10,10 +10,12 @@ import numpy as np
 from freshbeam import files, limits
 from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray, PathLike
 from freshbeam.core.codebook import Codebook
+from freshbeam.core.split import Split, parse_split
 from freshbeam.data import arrays, clock, powers
 from freshbeam.data.arrays import by_row, changes, take
 from freshbeam.data.labels import label
 from freshbeam.data.problems import Problems
+from freshbeam.display import html_table
 from freshbeam.errors import UserError, unknown
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.held import usual_period
@@ -23,7 +25,8 @@ from freshbeam.sensing.spec import Spec
 PARTS = ("train", "validation", "test")
 SCENARIO_9_SLOTS = 5964
 SCENARIO_9_PASSES = "f48db0ca734dd21efc8a0231"  # a digest of the rows at which they begin
-PAPER_SPLIT = (3000, 1000)
+PAPER_SPLIT = Split(3000, 1000)
+USUAL_SPLIT = Split(0.5, 0.15)
 
 
 @dataclass
@@ -125,6 +128,20 @@ class Recording:
 
     def __repr__(self) -> str:
         return f"<Recording {self.name}: {len(self)} slots, {self.beams} beams, {self.sensors}>"
+
+    def _repr_html_(self) -> str:
+        sensors = (f"{name} ({self.present(name).sum()} slots)" for name in self.sensors)
+        facts = {
+            "recording": self.name,
+            "slots": len(self),
+            "passes": int(self.new_pass.sum()),
+            "beams": self.beams,
+            "labelled": int((self.labels != NONE).sum()),
+            "powers": "no" if self.power is None else "yes",
+            "sensors": ", ".join(sensors) or "none",
+            "problems": ", ".join(each["kind"] for each in self.problems.summary()) or "none",
+        }
+        return html_table([[*facts], [*facts.values()]])
 
     @property
     def beams(self) -> int:
@@ -293,21 +310,21 @@ class Recording:
         passes = files.digest(np.flatnonzero(self.new_pass).tolist())
         return passes == SCENARIO_9_PASSES or bool(re.fullmatch(r"(?i)scenario9(_dev)?", self.name))
 
-    def rows(self, part: str, split: Sequence[int] | None = None) -> IntArray:
-        """The rows of "train", "validation", "test" or "all"; `split` counts the first two."""
+    def rows(self, part: str, split: Any = None) -> IntArray:
+        """The rows of "train", "validation", "test" or "all", under a `split` as `train` takes."""
         slots = len(self)
         if part == "all":
             return np.arange(slots)
         if part not in PARTS:
             raise unknown("part of a recording", part, (*PARTS, "all"))
-        half = round(0.5 * slots)
-        usual = PAPER_SPLIT if self.is_scenario_9 else (half, round(0.65 * slots) - half)
-        train, validation = split or usual
-        if min(train, validation, slots - train - validation) < (1 if split else 3):
+        chosen = parse_split(split) or (PAPER_SPLIT if self.is_scenario_9 else USUAL_SPLIT)
+        starts = np.flatnonzero(self.new_pass).tolist()
+        borders = (0, *chosen.borders(starts, slots), slots)
+        if np.diff(borders).min() < (1 if split else 3):
+            length = f"{len(starts)} passes" if chosen.by_passes else f"{slots} slots"
             raise UserError(
-                f"{self.name} has {slots} slots: too short to split into {train} for training, "
-                f"{validation} for validation and the rest for testing. Give a smaller --split "
-                "or a longer recording, or score it whole with --on all."
+                f"{self.name} has {length}: too short to split into {chosen} for training and "
+                "validation, and the rest for testing. Give another split (--split) or a longer "
+                "recording, or score it whole with on='all' (--on all)."
             )
-        borders = (0, train, train + validation, slots)
         return np.arange(*borders[PARTS.index(part) :][:2])

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import NONE, IntArray, PathLike
+from freshbeam.core.split import parse_split
 from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Prepared
 from freshbeam.data.problems import Problems
@@ -14,7 +15,6 @@ from freshbeam.data.reader import load
 from freshbeam.data.recording import PARTS, Recording
 from freshbeam.errors import UserError
 from freshbeam.sensing.sensors import SENSORS, Camera, gps_metres
-from freshbeam.settings import parse_split
 
 UNCOVERED_METRES = 3.0
 

@@ -1,12 +1,12 @@
 """Scoring a model on a recording."""
 
 from collections.abc import Iterable
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
 from freshbeam import files
-from freshbeam.conventions import NONE, PathLike
+from freshbeam.conventions import NONE, IntArray, PathLike
 from freshbeam.data.columns import Columns
 from freshbeam.data.leaks import refuse_learnt
 from freshbeam.data.reader import load
@@ -16,6 +16,7 @@ from freshbeam.evaluation.baselines import baselines
 from freshbeam.evaluation.metrics import likely_set, summarise
 from freshbeam.evaluation.outcome import SLOTS_MARK, Outcome, write_slots
 from freshbeam.evaluation.replay import Conditions, replay
+from freshbeam.evaluation.results import Result, Results
 from freshbeam.evaluation.warnings import warn_of_misfit
 from freshbeam.models.blank import LEARNABLE, blank
 from freshbeam.models.model import Model
@@ -48,7 +49,7 @@ def evaluate(
     device: str | None = None,
     sensor: Any = None,
     beams: int | None = None,
-) -> list[dict[str, Any]]:
+) -> Results:
     """The metrics at each budget and `ahead`. `slots` names a CSV to write with a row per slot.
 
     Budget, policy and seed default to those of the training; for anytime, accumulated at 0.1.
@@ -60,12 +61,7 @@ def evaluate(
     elif sensor is not None or beams is not None:
         raise UserError("sensor and beams are only for the model blank. Others know their own.")
     model = Model.load(model)
-    if not model.record:
-        raise UserError(
-            "A network's export does not know its training slots, so it cannot be scored. Give "
-            "the model that it was made from."
-        )
-    budgets = parse_budgets((model.settings.budget or 0.1) if budget is None else budget)
+    budgets = parse_budgets(model.trained_under("budget") if budget is None else budget)
     options = {"policy": policy, "probes": probes, "search": search, "seed": seed, "link": link}
     how = Conditions(
         **model.usual_options(options | {"max_probes": max_probes, "learn": learn or None}),
@@ -77,19 +73,30 @@ def evaluate(
     if slots is not None:
         files.check_output(slots, overwrite, [model, recording], SLOTS_MARK)
     recording = recording.matched(model.spec)
-    recording.require_labels()
-    rows = recording.rows(on, model.split_of(recording))
-    if (recording.labels[rows] == NONE).all():
-        raise UserError(f"No {on} slot of {recording.name} has a label. Try --on all.")
-    if on == "test":
-        refuse_learnt(model.record, recording, [*model.spec.sensors], rows)
+    rows = scored_rows(model, recording, on)
     outcomes = replay(model, recording, budgets, how, rows, device)
     if slots is not None:
         with files.atomic(slots) as path, path.open("w", encoding="utf-8", newline="") as file:
             write_slots(file, recording, outcomes)
     results = [describe(model, recording, outcome, how) for outcome in outcomes]
     warn_of_misfit(model, recording, outcomes, results)
-    return results
+    return Results(cast(list[Result], results))
+
+
+def scored_rows(model: Model, recording: Recording, on: str) -> IntArray:
+    """The rows of this part; refuses test rows that the model has learnt from."""
+    if not model.record:
+        raise UserError(
+            "A network's export does not know its training slots, so it cannot be scored. Give "
+            "the model that it was made from."
+        )
+    recording.require_labels()
+    rows = recording.rows(on, model.split_of(recording))
+    if (recording.labels[rows] == NONE).all():
+        raise UserError(f"No {on} slot of {recording.name} has a label. Try --on all.")
+    if on == "test":
+        refuse_learnt(model.record, recording, [*model.spec.sensors], rows)
+    return rows
 
 
 def _blank_for(recording: Recording, sensor: Any, beams: int | None) -> Model:

@@ -7,6 +7,7 @@ import numpy as np
 from freshbeam.conventions import NONE, FloatArray, IntArray
 from freshbeam.core.estimator import rank
 from freshbeam.data.recording import Recording
+from freshbeam.evaluation.results import METRICS
 
 
 def top_k(ranking: IntArray, best: IntArray, k: int) -> float:
@@ -41,7 +42,7 @@ def summarise(
     rows, ranking, served = rows[scored], ranking[scored], served[scored]
     best = recording.labels[rows]
     result: dict[str, Any] = {"slots": len(rows)}
-    result |= dict.fromkeys(("top1", "top3", "top5", "dba", "power_loss_db", "power_loss_db_p95"))
+    result |= dict.fromkeys(METRICS)
     if len(rows):
         result |= {f"top{k}": top_k(ranking, best, k) for k in (1, 3, 5)}
         result["dba"] = dba(ranking, best)
@@ -49,6 +50,7 @@ def summarise(
         loss = power_loss_db(recording.power[rows], served)
         result["power_loss_db"] = float(loss.mean())
         result["power_loss_db_p95"] = float(np.percentile(loss, 95))
+        result["within_1db"] = float((loss <= 1).mean())
     return result
 
 

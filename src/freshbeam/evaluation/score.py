@@ -3,7 +3,7 @@
 import logging
 import re
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 
@@ -12,33 +12,34 @@ from freshbeam.core.codebook import Codebook
 from freshbeam.data.columns import Columns
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
-from freshbeam.data.table import Table, read_table
+from freshbeam.data.table import MISSING, Table, read_table
 from freshbeam.errors import UserError
 from freshbeam.evaluation.metrics import summarise
 from freshbeam.evaluation.outcome import COLUMNS
+from freshbeam.evaluation.results import Result, Results
 from freshbeam.sensing.budget import Budget
 
 log = logging.getLogger(__name__)
 
+WANTED = "the columns slot and beams"
+
 
 def score(
-    predictions: PathLike,
+    predictions: Any,
     data: PathLike | Recording,
     beams: int | None = None,
     *,
     columns: Columns = None,
-) -> list[dict[str, Any]]:
-    """The metrics over the slots that a CSV lists, for each of its budgets if it has any.
+) -> Results:
+    """The metrics over the slots that `predictions` lists, for each of its budgets if it has any.
 
-    It needs the columns `slot` and `beams` (best first). `served`, `probed` and `sensed` are
-    used where they exist, so a file from `evaluate` scores as `evaluate` did.
+    That is a CSV file, a DataFrame, or a dictionary of columns. It needs the columns `slot` and
+    `beams` (best first). `served`, `probed` and `sensed` are used where they exist, so a file from
+    `evaluate` scores as `evaluate` did.
     """
-    if not Path(predictions).is_file():
-        raise UserError(f"There is no file {predictions}. Give a CSV of slot and beams.")
-    wanted = "the columns slot and beams"
-    table = read_table(Path(predictions), COLUMNS.__contains__, wanted)
+    table = _read(predictions)
     if not table.find("slot") or not table.find("beams"):
-        raise UserError(f"{predictions} needs {wanted}, with values in them.")
+        raise UserError(f"{table.path} needs {WANTED}, with values in them.")
     recording = load(data, columns=columns).with_beams(beams)
     recording.require_labels()
     if beams is None and not recording.codebook_known:  # a prediction may name any of the radio's
@@ -51,12 +52,31 @@ def score(
     }
     aheads = _numbers(table, "ahead", 1)[:, 0].tolist() if table.find("ahead") else [0] * len(table)
     groups = [(spelt[cell], ahead) for cell, ahead in zip(cells, aheads, strict=True)]
-    results = []
+    results = Results()
     for budget, ahead in dict.fromkeys(groups):
         rows = np.flatnonzero([group == (budget, ahead) for group in groups])
         result = {"budget": budget, "policy": None, "ahead": ahead}
-        results.append(result | _score(table.take(rows), recording))
+        results.append(cast(Result, result | _score(table.take(rows), recording)))
     return results
+
+
+def _read(predictions: Any) -> Table:
+    if hasattr(predictions, "keys"):
+        columns = {str(name): [*map(_text, predictions[name])] for name in [*predictions.keys()]}
+        lengths = {len(cells) for cells in columns.values()}
+        if len(lengths) != 1:
+            raise UserError(f"predictions needs {WANTED}, all of one length.")
+        lines = list(range(1, lengths.pop() + 1))
+        return Table(Path("predictions"), columns, lines, [], np.empty((len(lines), 0)))
+    if not Path(predictions).is_file():
+        raise UserError(f"There is no file {predictions}. Give a CSV of slot and beams.")
+    return read_table(Path(predictions), COLUMNS.__contains__, WANTED)
+
+
+def _text(cell: Any) -> str:
+    """A number, a list of them, an array or a tensor, as a CSV would have it."""
+    values = np.ravel(cell.tolist() if hasattr(cell, "tolist") else cell).tolist()
+    return " ".join(str(value) for value in values if str(value).lower() not in MISSING)
 
 
 def _score(table: Table, recording: Recording) -> dict[str, Any]:

@@ -32,12 +32,12 @@ def distinct(rows: IntArray) -> tuple[IntArray, IntArray]:
 
 
 @torch.no_grad()
-def logits(network: Network, inputs: Inputs, schedules: list[Sensed], slots: IntArray) -> Tensor:
-    """The network's logits in these slots under each schedule: (schedules, slots, beams)."""
+def logits(network: Network, inputs: Inputs, schedules: list[Sensed]) -> Tensor:
+    """The network's logits in the slots of each schedule: (schedules, slots, beams)."""
     device = next(network.parameters()).device
-    rows = np.concatenate([schedule.rows[slots] for schedule in schedules])
-    ages = torch.from_numpy(np.concatenate([schedule.ages[slots] for schedule in schedules]))
-    elapsed = torch.from_numpy(inputs.elapsed[slots]).repeat(len(schedules))
+    rows = np.concatenate([schedule.rows for schedule in schedules])
+    ages = torch.from_numpy(np.concatenate([schedule.ages for schedule in schedules]))
+    elapsed = torch.from_numpy(np.concatenate([schedule.elapsed for schedule in schedules]))
     tables, places = [], []
     for sensor, name in enumerate(inputs.spec.sensors):
         needed, where = distinct(rows[:, sensor])
@@ -49,4 +49,4 @@ def logits(network: Network, inputs: Inputs, schedules: list[Sensed], slots: Int
         part = slice(start, start + _SLOTS)
         features = [table[where[part]] for table, where in zip(tables, places, strict=True)]
         results.append(network.head(features, ages[part].to(device), elapsed[part].to(device)))
-    return torch.cat(results).view(len(schedules), len(slots), -1)
+    return torch.cat(results).view(len(schedules), len(schedules[0].rows), -1)

@@ -8,11 +8,12 @@ from typing import Any, Protocol
 from freshbeam.conventions import Array, PathLike
 from freshbeam.core import store
 from freshbeam.core.estimator import Estimator
+from freshbeam.core.split import Split, parse_split
 from freshbeam.errors import UserError
 from freshbeam.models.exported import Exported, is_sealed, read_header
 from freshbeam.models.learnt import Learnt
 from freshbeam.sensing.spec import Spec
-from freshbeam.settings import Settings, parse_split
+from freshbeam.settings import PaperSettings, Settings, restore
 
 STATE = "state/"  # begins the names of a saved predictor's own arrays
 
@@ -64,7 +65,7 @@ class Model:
 
     @classmethod
     def _restore(cls, arrays: dict[str, Array], description: dict[str, Any]) -> "Model":
-        spec, settings = Spec.restore(description["spec"]), Settings(**description["settings"])
+        spec, settings = Spec.restore(description["spec"]), restore(description["settings"])
         saved = {n.removeprefix(STATE): arrays.pop(n) for n in [*arrays] if n.startswith(STATE)}
         body: Body
         match description["body"]:
@@ -107,9 +108,13 @@ class Model:
         """Whether it has yet to learn its site."""
         return isinstance(self.body, Learnt) and not self.body.sites[0].sensors
 
+    def trained_under(self, name: str) -> Any:
+        """The training's "budget" or "policy"; the paper's for a recipe that has none."""
+        return getattr(self.settings, name, getattr(PaperSettings, name))
+
     def usual_options(self, given: dict[str, Any]) -> dict[str, Any]:
         """The slot loop's options, with the training's policy and seed for those that are None."""
-        usual = {"policy": self.settings.policy or "accumulated", "seed": self.settings.seed}
+        usual = {"policy": self.trained_under("policy"), "seed": self.settings.seed}
         return usual | {"learn": self.is_blank} | {k: v for k, v in given.items() if v is not None}
 
     def estimator(
@@ -123,10 +128,12 @@ class Model:
             return self
         return replace(self, body=replace(self.body, sites=estimator.snapshot()["sites"]))
 
-    def split_of(self, recording: Any) -> tuple[int, int] | None:
+    def split_of(self, recording: Any) -> Split | None:
         """The split that was given for training, on a recording that is long enough for it."""
         split = parse_split(self.settings.split)
-        return split if split and sum(split) < len(recording) else None
+        if split and split.counts_slots and split.train + split.validation >= len(recording):
+            return None
+        return split
 
 
 def _read_export(content: bytes, path: PathLike) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -6,7 +6,7 @@ from freshbeam.errors import UserError
 from freshbeam.registry import Registry
 from freshbeam.sensing.sensors import Camera
 from freshbeam.sensing.spec import Spec
-from freshbeam.settings import Settings, option
+from freshbeam.settings import Settings
 
 if TYPE_CHECKING:
     from torch import Tensor
@@ -15,32 +15,27 @@ if TYPE_CHECKING:
 
 RECIPES = Registry("recipe")
 
-SHARED = ("recipe", "sensor", "beams", "split", "seed", "encoder", "frame_size", "train_passes")
-
 
 class Recipe:
-    defaults: ClassVar[dict[str, Any]]  # of the settings that it takes, besides the shared ones
+    Settings: ClassVar[type[Settings]] = Settings  # a subclass of it declares the recipe's own
     within_pass: ClassVar[bool] = False  # whether a new pass empties the history
 
-    def complete(self, settings: Settings, taught: bool) -> Settings:
-        """The settings with every default filled in; refuses those that do not apply."""
-        given = settings.given()
-        for name in given:
-            if name not in (*SHARED, *self.defaults):
-                raise UserError(
-                    f"{option(name)} is not a setting of the {settings.recipe} recipe. "
-                    "Leave it out, or give the --recipe that has it, such as paper."
-                )
-            if name.startswith("kd_") and not taught:
-                raise UserError(f"{option(name)} needs a teacher. Add --teacher MODEL.")
-        defaults = {k: v for k, v in self.defaults.items() if taught or not k.startswith("kd_")}
-        return Settings(**(defaults | given))
+    def __init_subclass__(cls) -> None:
+        if vars(cls).get("defaults"):  # or they would be passed over in silence
+            raise UserError(
+                f"{cls.__name__} has defaults. Declare them in a class of its own, as "
+                "`class Settings(Recipe.Settings): epochs: int = 10`."
+            )
 
-    def camera(self, kind: type[Camera], settings: Settings) -> Camera:
+    def complete(self, settings: Any, taught: bool) -> Any:
+        """The settings with the defaults that depend on others; refuses those that conflict."""
+        return settings
+
+    def camera(self, kind: type[Camera], settings: Any) -> Camera:
         """How a sensor's pictures are prepared."""
         return kind(size=(settings.frame_size or 224,) * 2)
 
-    def build(self, settings: Settings, spec: Spec, pretrained: bool) -> "Network":
+    def build(self, settings: Any, spec: Spec, pretrained: bool) -> "Network":
         """The untrained network. `pretrained` is false when saved weights will replace its own."""
         raise NotImplementedError
 

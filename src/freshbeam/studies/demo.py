@@ -9,12 +9,12 @@ from matplotlib.figure import Figure
 from freshbeam.conventions import to_number
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
+from freshbeam.evaluation.figures import COLOURS, render
 from freshbeam.evaluation.replay import replay
 from freshbeam.files import write
 from freshbeam.models.model import Model
 from freshbeam.simulation.scenario import simulate
 from freshbeam.studies import shipped
-from freshbeam.studies.figures import COLOURS, render
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.report import write_report
 from freshbeam.studies.results import StudyResults
@@ -37,7 +37,7 @@ def demo(out: Path, jobs: int | None = None) -> StudyResults:
     if not results.failures:
         picture = _tracks(results, recording)
         write(out / "figures" / "track.png", picture)
-        write_report(results, recording, {"The beam over time, at a budget of 0.1": picture})
+        write_report(results, [recording], {"The beam over time, at a budget of 0.1": picture})
     return results
 
 

@@ -1,4 +1,4 @@
-"""What a fit and a score are known by. Version 0.1.0 counted other settings among that."""
+"""Finding and reporting the results of version 0.1.0, which knew its fits by other settings."""
 
 from typing import Any
 
@@ -13,7 +13,16 @@ ANYTIME = {
     "learning_rate": 1e-2,
     "weight_decay": 0.05,
 }
+TAUGHT = {"kd_weight": 0.5}
 PLAYED = ("policy", "probes", "search", "seed", "noise")
+ADDED_COLUMNS = ("within_1db", "ahead", "recording", "fold", "id", "chosen")
+
+
+def variant(version: str, keys: dict[str, Any]) -> dict[str, Any]:
+    """It chose nothing, also where a shipped study now does."""
+    if version != VERSION:
+        return keys
+    return (TAUGHT if "teacher" in keys else {}) | keys | {"choose": {}}
 
 
 def fit_settings(version: str, settings: Settings) -> dict[str, Any]:

@@ -2,6 +2,7 @@
 
 import base64
 import platform
+import re
 from importlib.metadata import version
 from typing import Any
 
@@ -10,30 +11,34 @@ from jinja2 import Environment, PackageLoader
 
 from freshbeam import files
 from freshbeam.data.recording import Recording
-from freshbeam.studies import claims, figures, tables
+from freshbeam.evaluation.figures import render
+from freshbeam.studies import claims, tables
 from freshbeam.studies.definition import Figure
-from freshbeam.studies.results import StudyResults
+from freshbeam.studies.results import CEILING, StudyResults
 
 
 def write_report(
-    results: StudyResults, recording: Recording, pictures: dict[str, bytes] | None = None
+    results: StudyResults, recordings: list[Recording], pictures: dict[str, bytes] | None = None
 ) -> None:
     """Report what is done so far. `pictures` are further PNGs for the page, by title."""
     out, table = results.folder.path, results.table
-    verdicts = claims.judge(table)
+    judged = {name: results.drawn[results.drawn.recording == name] for name in results.recordings}
+    verdicts = [v | {"recording": name} for name, its in judged.items() for v in claims.judge(its)]
     with results.folder.locked("reporting"):
         files.write(out / "results.csv", tables.csv(table))
-        if verdicts:
-            files.write(out / "tables" / "claims.csv", tables.csv(pd.DataFrame(verdicts)))
-        sections = [_section(results, figure) for figure in results.study.figures]
+        files.write(out / "tables" / "differences.csv", tables.csv(results.differences))
+        for name, rows in (("claims", pd.DataFrame(verdicts)), ("choices", results.choices)):
+            if len(rows):
+                files.write(out / "tables" / f"{name}.csv", tables.csv(_filled(rows)))
+        scopes = [*results.scopes[len(results.recordings) :], *results.recordings]
+        sections = [_section(results, f, scope) for f in results.study.figures for scope in scopes]
         sections += [{"title": t, "picture": _inline(png)} for t, png in (pictures or {}).items()]
         environment = Environment(loader=PackageLoader("freshbeam.studies", "."), autoescape=True)
         page = environment.get_template("report.html.j2").render(
             results=results,
-            recording=recording,
+            recordings=dict(zip(results.recordings, recordings, strict=False)),
             table=table,
             sections=sections,
-            header=tables.HEADER,
             verdicts=verdicts,
             settings=_settings(results),
             versions={"freshbeam": results.folder.version(), "Python": platform.python_version()}
@@ -46,21 +51,37 @@ def _inline(png: bytes) -> str:
     return "data:image/png;base64," + base64.b64encode(png).decode()
 
 
-def _section(results: StudyResults, figure: Figure) -> dict[str, Any]:
-    means = results.means(figure.name)
-    if not means:
-        return {"title": figure.title}
-    baselines = results.baselines(figure.name)
-    out = results.folder.path
-    for kind, content in figures.draw(means, baselines, figure.axis).items():
-        files.write(out / "figures" / f"{figure.name}.{kind}", content)
-    wide = figures.draw(means, baselines, figure.axis, wide=True)["png"]
-    files.write(out / "figures" / f"{figure.name}-wide.png", wide)
-    points = [*means, *{(row["variant"], row["budget"]): row for row in baselines}.values()]
+def _filled(table: pd.DataFrame) -> pd.DataFrame:
+    return table.loc[:, (table.notna() & table.map(str).ne("")).any()]
+
+
+def _section(results: StudyResults, figure: Figure, scope: str) -> dict[str, Any]:
+    """Write a figure's files for one recording or for all, and return its part of the page."""
+    out, name, title = results.folder.path, figure.name, figure.title
+    if len(results.recordings) > 1:
+        title += f" ({scope})"
+        if scope in results.recordings:
+            name += f"-{results.recordings.index(scope) + 1}-" + re.sub(r"\W", "_", scope)[:40]
+    if not (means := results.means(figure.name, scope)):
+        return {"title": title}
+    narrow, wide = (results.plot(figure.name, scope, wide=each) for each in (False, True))
+    for kind in ("png", "pdf"):
+        files.write(out / "figures" / f"{name}.{kind}", render(narrow, kind))
+    files.write(out / "figures" / f"{name}-wide.png", picture := render(wide, "png"))
+    points = means + results.baselines(figure.name, scope)
     table = pd.DataFrame(points).drop(columns=["curve", "x"]).convert_dtypes()
-    files.write(out / "tables" / f"{figure.name}.csv", tables.csv(table))
-    files.write(out / "tables" / f"{figure.name}.tex", tables.latex(points))
-    return {"title": figure.title, "picture": _inline(wide), "rows": [*map(tables.cells, points)]}
+    files.write(out / "tables" / f"{name}.csv", tables.csv(_filled(table)))
+    section: dict[str, Any] = {"title": title, "picture": _inline(picture)}
+    section["means"] = tables.of_means(points)
+    section["ceiling"] = any(point["curve"] == CEILING for point in points)
+    files.write(out / "tables" / f"{name}.tex", tables.latex(section["means"]))
+    pairs = results.differences
+    if len(pairs := pairs[(pairs.figure == figure.name) & (pairs.recording == scope)]):
+        section["differences"] = tables.of_differences(pairs)
+        files.write(
+            out / "tables" / f"{name}-differences.tex", tables.latex(section["differences"])
+        )
+    return section
 
 
 def _settings(results: StudyResults) -> dict[str, str]:
@@ -70,11 +91,15 @@ def _settings(results: StudyResults) -> dict[str, str]:
         kept = {k: v for k, v in settings.items() if v and k not in ("seed", "budget")}
         return ", ".join(f"{key} = {value}" for key, value in kept.items())
 
-    spelt = {}
+    spelt, choices = {}, results.choices
     for point in results.points:
         fit, played = point.score.fit, vars(point.score.how) | {"policy": point.policy}
         if point.variant not in spelt:
-            teacher = f". Teacher: {spell(fit.teacher.settings.given())}" if fit.teacher else ""
-            start = f". Starts from {fit.init.name}" if fit.init else ""
-            spelt[point.variant] = spell(fit.settings.given() | played) + teacher + start
+            teacher = f". Teacher: {spell(fit.teacher.given)}" if fit.teacher else ""
+            start = f". Starts from the model {fit.init[:8]}" if fit.init else ""
+            offered = choices.setting[choices.variant == point.variant].unique()
+            chosen = f". Chooses from: {'; '.join(offered)}" if len(offered) else ""
+            played |= {"ahead": max(point.score.how.ahead)}
+            keys = {k: v for k, v in (fit.given | played).items() if f"{k} = " not in point.chosen}
+            spelt[point.variant] = spell(keys) + chosen + teacher + start
     return spelt

@@ -2,18 +2,18 @@
 
 import logging
 import statistics
+from collections.abc import Mapping, Sequence
 from contextlib import closing, nullcontext
-from dataclasses import replace
 from pathlib import Path
 from typing import Any, Literal
 
 from freshbeam import __version__, files, progress
 from freshbeam.conventions import PathLike
 from freshbeam.data.columns import Columns
-from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError, unknown
-from freshbeam.settings import Settings
+from freshbeam.models.model import Model
+from freshbeam.settings import all_names
 from freshbeam.studies.definition import read_study
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.job import PARTS, Job, pending_jobs
@@ -21,20 +21,24 @@ from freshbeam.studies.plan import Planner, Point
 from freshbeam.studies.report import write_report
 from freshbeam.studies.results import StudyResults
 from freshbeam.studies.runner import run_jobs
+from freshbeam.studies.sites import sites_of
 from freshbeam.studies.workers import Cluster, Local
+from freshbeam.training.train import load_each
 
 log = logging.getLogger(__name__)
 
 
 def study(
-    name: PathLike,
-    data: PathLike | Recording,
+    name: PathLike | Mapping[str, Any],
+    data: PathLike | Recording | Sequence[PathLike | Recording],
     out: PathLike,
     *,
     runs: int | None = None,
     budget: Any = None,
     on: str = "test",
-    init: PathLike | None = None,
+    folds: int | None = None,
+    init: PathLike | Model | None = None,
+    one_teacher: bool = False,
     jobs: int | None = None,
     ray: str | None = None,
     device: str | None = None,
@@ -42,44 +46,51 @@ def study(
     only: Literal["plan", "report"] | None = None,
     **settings: Any,
 ) -> StudyResults:
-    """Do the fits that `out` lacks, and write its report. `settings` replace the defaults."""
+    """Do the fits that `out` lacks, and write its report. `settings` replace the defaults.
+
+    `name` is a shipped study, a TOML file, or a dictionary of such a file's content. Each recording
+    gets models of its own. With `one_teacher`, the first run's teachers serve all runs.
+    """
     if progress.quiet:
         raise UserError(
             "A worker loaded your parts, and their file started a study. Put that call under "
             "`if __name__ == '__main__':`."
         )
     overrides = {key: value for key, value in settings.items() if value is not None}
-    Settings.of(overrides)
     if on not in PARTS:
         raise unknown("part of a recording", on, PARTS)
     if jobs is not None and jobs < 1:
-        raise UserError(f"--jobs is {jobs}. Give 1 or more.")
+        raise UserError(f"jobs (--jobs) is {jobs}. Give 1 or more.")
     definition = read_study(name)
-    recording = load(data, columns=columns)
+    for key in overrides.keys() - all_names():
+        raise unknown("setting", key, all_names())
+    recordings, start = load_each(data, columns), None if init is None else Model.load(init)
+    inputs = [*recordings, start, None if isinstance(name, Mapping) else name]
     for output in ("results.csv", "report.html"):  # `Folder` sees to it that they are a study's
-        files.check_output(Path(out) / output, True, [recording, name, init])
-    recording = replace(recording, columns={}, sources=[])  # workers need neither
-    recording.require_order()
+        files.check_output(Path(out) / output, True, inputs)
+    sites = sites_of(recordings, folds)
     folder = Folder(Path(out).resolve())
     made_by = folder.version()
     if only == "report" and not folder.marker.exists():
         raise UserError(f"{out} holds no study to report. Run it first, without --report.")
-    start = None if init is None else Path(init).resolve()
-    planner = Planner(recording, overrides, start, made_by if only == "report" else __version__)
+    version = made_by if only == "report" else __version__
+    planner = Planner(sites, overrides, start.checksum if start else None, one_teacher, version)
     points = planner.points(definition, budget, runs)
     sensors = {str(point.score.fit.settings.sensor) for point in points}
     log.info("Sensor: %s.", " and ".join(sorted(sensors)))
     if not only:
         folder.claim()
+        if start:
+            start.save(folder.model(start.checksum))  # where every worker finds it
     failures = {}
     with nullcontext() if only else folder.locked("fitting"):
-        pending = pending_jobs(points, folder, recording)
+        pending = pending_jobs(points, folder, sites)
         remote = ray and pending and not only
         with closing(Cluster(str(ray), jobs, device) if remote else Local(jobs, device)) as workers:
             plan = _describe(points, pending, folder, workers.seats)
             if not only:
                 log.info(plan)
-                workers.share(recording, folder, planner.plugins)
+                workers.share(sites, folder, planner.parts)
                 failures = run_jobs(pending, workers)
     results = StudyResults(definition, folder, points, on, plan, failures)
     if only == "report" and results.missing == len(points):
@@ -92,7 +103,7 @@ def study(
             "Its report and results.csv are there, and were left as they are."
         )
     if only != "plan":
-        write_report(results, recording)
+        write_report(results, recordings)
     return results
 
 

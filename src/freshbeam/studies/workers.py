@@ -5,7 +5,6 @@ import signal
 import threading
 import time
 from concurrent.futures import Future
-from pathlib import Path
 from typing import Any
 
 import torch
@@ -13,11 +12,12 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from freshbeam import privacy
-from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.models.network import choose_device
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.job import Job, run_job
+from freshbeam.studies.plan import OwnParts
+from freshbeam.studies.sites import Site
 
 FITS_PER_GPU = 3  # one small fit leaves a GPU idle between its steps
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
@@ -46,8 +46,8 @@ class Local:
         self.seats = jobs or min(cpu_count(), most)
         self._processes: dict[int, Any] = {}
 
-    def share(self, recording: Recording, folder: Folder, plugins: dict[Path, bytes]) -> None:
-        self._shared = (recording, folder, plugins)
+    def share(self, sites: list[Site], folder: Folder, parts: OwnParts) -> None:
+        self._recordings, self._shared = [site.recording for site in sites], (folder, parts)
 
     def submit(self, job: Job, seat: int) -> Future:
         if seat not in self._processes:
@@ -55,7 +55,9 @@ class Local:
                 1, initializer=_serve_parent, initargs=(os.getpid(),), env=ONE_THREAD
             )
         device = self.devices[seat % len(self.devices)]
-        return self._processes[seat].submit(run_job, job, *self._shared, device)
+        return self._processes[seat].submit(
+            run_job, job, self._recordings[job.site], *self._shared, device
+        )
 
     def replace(self, seat: int) -> None:
         if process := self._processes.pop(seat, None):
@@ -89,11 +91,14 @@ class Cluster:
         self._remote = ray.remote(num_cpus=1, num_gpus=share, max_retries=0)(run_job)
         self._tasks: dict[int, Any] = {}
 
-    def share(self, recording: Recording, folder: Folder, plugins: dict[Path, bytes]) -> None:
-        self._shared = (self.ray.put(recording), folder, plugins)
+    def share(self, sites: list[Site], folder: Folder, parts: OwnParts) -> None:
+        self._recordings = [self.ray.put(site.recording) for site in sites]
+        self._shared = (folder, parts)
 
     def submit(self, job: Job, seat: int) -> Future:
-        self._tasks[seat] = self._remote.remote(job, *self._shared, self.device)
+        self._tasks[seat] = self._remote.remote(
+            job, self._recordings[job.site], *self._shared, self.device
+        )
         return self._tasks[seat].future()
 
     def replace(self, seat: int) -> None:

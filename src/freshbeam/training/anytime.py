@@ -1,7 +1,7 @@
 """The anytime recipe: a detector for each sensor that gives pictures, then the tracker's site."""
 
 from dataclasses import replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -9,7 +9,7 @@ from freshbeam.errors import UserError
 from freshbeam.models.learnt import Detecting, Learnt
 from freshbeam.models.recipe import RECIPES, Recipe
 from freshbeam.sensing.sensors import SENSORS, Camera, Gps
-from freshbeam.settings import Settings
+from freshbeam.settings import AnytimeSettings
 from freshbeam.tracking.steps import finish
 from freshbeam.tracking.survey import Survey, join
 from freshbeam.training.task import Part, Task
@@ -22,11 +22,9 @@ DETECTOR_SETTINGS = ("encoder", "epochs", "seed", "batch_size", "learning_rate",
 @RECIPES.add("anytime")
 class Anytime(Recipe):
     within_pass = True
-    defaults: ClassVar[dict[str, Any]] = dict.fromkeys(
-        ("independent_passes", "epochs", "batch_size", "learning_rate", "weight_decay")
-    )
+    Settings = AnytimeSettings
 
-    def complete(self, settings: Settings, taught: bool) -> Settings:
+    def complete(self, settings: Any, taught: bool) -> Any:
         if taught:
             raise UserError(
                 "The anytime recipe takes no teacher. Leave it out, or add --recipe paper."
@@ -38,9 +36,9 @@ class Anytime(Recipe):
                 f"The anytime recipe needs no encoder for {settings.sensor}. Leave out --encoder, "
                 "or add --recipe paper."
             )
-        return super().complete(settings, taught)
+        return settings
 
-    def camera(self, kind: type[Camera], settings: Settings) -> Camera:
+    def camera(self, kind: type[Camera], settings: Any) -> Camera:
         return kind.for_detector(settings.frame_size)
 
 

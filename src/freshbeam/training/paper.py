@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,6 +11,7 @@ from torch.nn import functional
 
 from freshbeam.conventions import NONE, IntArray
 from freshbeam.data.inputs import Inputs, Sensed
+from freshbeam.data.windows import forecasts, looking_ahead
 from freshbeam.errors import UserError
 from freshbeam.models import forward
 from freshbeam.models.fusions import FUSIONS
@@ -19,12 +20,14 @@ from freshbeam.models.paper import PaperNetwork, build_paper
 from freshbeam.models.recipe import RECIPES, Recipe
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.spec import Spec
-from freshbeam.settings import Settings
+from freshbeam.settings import PaperSettings, option
 from freshbeam.training import loop
 from freshbeam.training.lesson import Lesson
 from freshbeam.training.losses import LOSSES
 from freshbeam.training.source import Source
 from freshbeam.training.task import Part
+
+DISTILLATION: dict[str, Any] = {"kd_loss": "mse", "kd_weight": 0.1, "kd_temperature": 4.0}
 
 
 @dataclass
@@ -42,23 +45,9 @@ class Minibatch:
 
 @RECIPES.add("paper")
 class Paper(Recipe):
-    defaults: ClassVar[dict[str, Any]] = {
-        "budget": 0.1,
-        "policy": "accumulated",
-        "window": 1,
-        "fusion": "gate",
-        "full_sampling": False,
-        "epochs": 100,
-        "patience": 10,
-        "batch_size": 64,
-        "learning_rate": 1e-3,
-        "weight_decay": 1e-4,
-        "kd_loss": "mse",
-        "kd_weight": 0.5,
-        "kd_temperature": 4.0,
-    }
+    Settings = PaperSettings
 
-    def complete(self, settings: Settings, taught: bool) -> Settings:
+    def complete(self, settings: Any, taught: bool) -> Any:
         if len(settings.sensors) > 1:
             raise UserError("The paper's model has one sensor. Give one, or use --recipe anytime.")
         if settings.full_sampling and settings.fusion not in (None, "none"):
@@ -68,10 +57,20 @@ class Paper(Recipe):
             )
         if settings.full_sampling and taught:
             raise UserError("A student trains under its budget. Drop --full-sampling or --teacher.")
-        fusion = "none" if settings.full_sampling else settings.fusion
-        encoder = settings.encoder or ("resnet18" if settings.sensor == "camera" else "mlp")
-        done = super().complete(replace(settings, encoder=encoder, fusion=fusion), taught)
-        FUSIONS[done.fusion or ""], LOSSES[done.kd_loss or "mse"]  # raise for a misspelt name
+        given = settings.given()
+        if not taught and (needless := [name for name in DISTILLATION if name in given]):
+            raise UserError(f"{option(needless[0])} needs a teacher. Add --teacher MODEL.")
+        defaults = (DISTILLATION if taught else {}) | {
+            "fusion": "none" if settings.full_sampling else "gate",
+            "encoder": "resnet18" if settings.sensor == "camera" else "mlp",
+        }
+        done = replace(settings, **defaults | given)
+        FUSIONS[done.fusion], LOSSES[done.kd_loss or "mse"]  # raise for a misspelt name
+        if done.horizon and done.fusion == "none":
+            raise UserError(
+                "A model tells how far ahead it looks by the age, so horizon (--horizon) needs "
+                "a fusion other than none."
+            )
         return done
 
     def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
@@ -100,10 +99,10 @@ class Paper(Recipe):
         def validate(targets: list[int]) -> list[float]:
             each = []
             for part, schedules in zip(lesson.parts, watched, strict=True):
-                chosen = [schedules[target] for target in targets]
-                logits = forward.logits(network, part.inputs, chosen, part.validation)
-                slots = np.arange(len(part.validation))
-                each.append(-logits.log_softmax(-1)[:, slots, part.labels[part.validation]])
+                slots, named = forecasts(part.inputs, part.validation, _aheads(settings))
+                chosen = [looking_ahead(part.inputs, schedules[n], slots, named) for n in targets]
+                logits = forward.logits(network, part.inputs, chosen)
+                each.append(-logits.log_softmax(-1)[:, np.arange(len(slots)), part.labels[slots]])
             return torch.cat(each, 1).mean(1).tolist()
 
         optimizer = torch.optim.Adam(
@@ -133,31 +132,36 @@ def _schedule(inputs: Inputs, settings: Any, slots: int) -> Sensed:
     return inputs.under(Budget.parse(settings.budget), settings.policy, settings.seed, slots)
 
 
+def _aheads(settings: Any) -> range:
+    return range((settings.horizon or 0) + 1)
+
+
 def _minibatches(lesson: Lesson, part: Part) -> Iterator[Minibatch]:
     settings, device, teacher = lesson.settings, lesson.device, lesson.teacher
     if settings.full_sampling:
         settings = replace(settings, budget=1, policy="accumulated")
     end = int(part.train[-1]) + 1
-    seen = _schedule(part.inputs, settings, end)
-    newest = seen.rows[part.train, 0, 0]
+    sensed = _schedule(part.inputs, settings, end)
+    slots, named = forecasts(part.inputs, part.train, _aheads(settings))
+    newest = sensed.rows[named, 0, 0]
     usable = newest != NONE
     if settings.full_sampling:
-        usable &= newest == part.inputs.recording.newest_reports(settings.sensor)[part.train]
-    slots = part.train[usable]
+        usable &= newest == part.inputs.recording.newest_reports(settings.sensor)[named]
+    slots, named = slots[usable], named[usable]
     if not len(slots):
         return
-    taught = None
+    seen, taught = looking_ahead(part.inputs, sensed, slots, named), None
     if teacher:
         # Frozen, and shown the student's stale input: its logits never change.
         its = Inputs(part.inputs.recording, teacher.spec)
-        taught = forward.logits(teacher.network, its, [_schedule(its, settings, end)], slots)[0]
+        shown = looking_ahead(its, _schedule(its, settings, end), slots, named)
+        (taught,) = forward.logits(teacher.network, its, [shown])
     (prepared,) = part.inputs.prepared.values()
-    source = Source(prepared.values, forward.distinct(seen.rows[slots])[0], device)
-    for start in range(0, len(slots), settings.batch_size):
-        span = slice(start, start + settings.batch_size)
-        rows = slots[span]
-        observations, places = forward.distinct(seen.rows[rows, 0])
-        arrays = (places.clip(0), seen.ages[rows], seen.elapsed[rows], part.labels[rows])
+    source = Source(prepared.values, forward.distinct(seen.rows)[0], device)
+    starts = np.searchsorted(slots, np.unique(slots)[:: settings.batch_size]).tolist()
+    for span in map(slice, starts, [*starts[1:], None]):
+        observations, places = forward.distinct(seen.rows[span, 0])
+        arrays = (places.clip(0), seen.ages[span], seen.elapsed[span], part.labels[slots[span]])
         where, ages, elapsed, labels = (torch.from_numpy(array).to(device) for array in arrays)
         logits = None if taught is None else taught[span]
         yield Minibatch(source, observations, where, ages, elapsed, labels, logits)

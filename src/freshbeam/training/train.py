@@ -22,11 +22,11 @@ from freshbeam.models.model import Body, Model
 from freshbeam.models.recipe import Recipe
 from freshbeam.sensing.sensors import SENSORS, Box, Camera, Gps, Position, Sensor
 from freshbeam.sensing.spec import NOMINAL_SLOT, Spec
-from freshbeam.settings import Settings, parse_split
+from freshbeam.settings import Settings
 from freshbeam.training.anytime import Anytime, fit_tracker
 from freshbeam.training.checkpoint import Checkpoint
 from freshbeam.training.parts import user_sources
-from freshbeam.training.recipes import get_recipe
+from freshbeam.training.recipes import get_recipe, settings_of
 from freshbeam.training.task import Part, Task
 
 log = logging.getLogger(__name__)
@@ -43,15 +43,12 @@ def train(
     columns: Columns = None,
     **settings: Any,
 ) -> Model:
-    """Train a model on one recording or several. `settings` are the fields of `Settings`.
+    """Train a model on one recording or several. `settings` are those of the recipe.
 
     With `out` the model is saved there, and an interrupted call resumes when it is repeated.
     """
-    wanted = Settings.of(settings)
-    several: Any = data if isinstance(data, list | tuple) else [data]
-    recordings = [load(each, columns=columns) for each in several]
-    if not recordings:
-        raise UserError("No recording was given. Give a scenario folder or its index CSV.")
+    wanted = settings_of(settings)
+    recordings = load_each(data, columns)
     teacher, init = (None if model is None else Model.load(model) for model in (teacher, init))
     inputs = [*recordings, teacher, init]
     if out is not None:
@@ -63,6 +60,14 @@ def train(
             files.check_output(out, overwrite, inputs)  # another training may have finished
             model.save(out)
     return model
+
+
+def load_each(data: Any, columns: Columns) -> list[Recording]:
+    """The recordings, from one or a list."""
+    several = data if isinstance(data, list | tuple) else [data]
+    if not several:
+        raise UserError("No recording was given. Give a scenario folder or its index CSV.")
+    return [load(each, columns=columns) for each in several]
 
 
 def complete(settings: Settings, recording: Recording, taught: bool) -> Settings:
@@ -93,13 +98,8 @@ def fit(
     recipe = get_recipe(settings.recipe)
     if init and isinstance(recipe, Anytime):
         raise UserError("The anytime recipe takes no init. Leave it out, or add --recipe paper.")
-    for recording in recordings:
-        _require_beams(recording, recipe)
-        recording.require_order()
-    recordings = _on_one_codebook(recordings, settings.beams)
-    rows = [_labelled_rows(recording, settings, recipe) for recording in recordings]
-    spec = _spec(recipe, settings, recordings, [train for train, _ in rows])
-    parts = [Part(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)]
+    spec, parts = prepare(recordings, settings)
+    recordings = [part.inputs.recording for part in parts]
     record: dict[str, Any] = {
         "data": [
             {"name": r.name, "fingerprint": fingerprint(r, settings.sensors), "seen": part.end}
@@ -120,7 +120,7 @@ def fit(
         key = files.digest(
             [target.given() for target in targets],
             [content, record.get("teacher"), record.get("init")],
-            [user_sources(settings), __version__],
+            [user_sources(settings.given()), __version__],
         )
         resume = resume.with_name(f"{resume.name}.{key[:8]}.resume")
     task = Task(spec, targets, parts, teacher, Checkpoint(resume, interval))
@@ -134,6 +134,18 @@ def fit(
     record["beam_counts"] = task.beam_counts.tolist()
     yield [Model(body, spec, target, record) for body, target in zip(bodies, targets, strict=True)]
     task.checkpoint.remove()
+
+
+def prepare(recordings: list[Recording], settings: Settings) -> tuple[Spec, list[Part]]:
+    """Split each recording, and fit the sensors' scaling to the training slots."""
+    recipe = get_recipe(settings.recipe)
+    for recording in recordings:
+        _require_beams(recording, recipe)
+        recording.require_order()
+    recordings = _on_one_codebook(recordings, settings.beams)
+    rows = [_labelled_rows(recording, settings, recipe) for recording in recordings]
+    spec = _spec(recipe, settings, recordings, [train for train, _ in rows])
+    return spec, [Part(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)]
 
 
 def _labels(recording: Recording, recipe: Recipe) -> IntArray:
@@ -163,8 +175,7 @@ def _on_one_codebook(recordings: list[Recording], beams: int | None) -> list[Rec
 def _labelled_rows(
     recording: Recording, settings: Settings, recipe: Recipe
 ) -> tuple[IntArray, IntArray]:
-    split = parse_split(settings.split)
-    train, validation = (recording.rows(part, split) for part in ("train", "validation"))
+    train, validation = (recording.rows(part, settings.split) for part in ("train", "validation"))
     if settings.train_passes:
         borders = np.flatnonzero(recording.new_pass[: len(train) + 1])
         if settings.train_passes >= len(borders):
@@ -208,9 +219,8 @@ def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list
             values = [r.observations[name][its] for r, its in zip(recordings, seen, strict=True)]
             sensors[name] = kind.fit(values)
     seconds = next((r.slot_seconds for r in recordings if r.slot_seconds), None)
-    return Spec(
-        sensors, recordings[0].codebook, seconds, settings.window or 1, recipe.within_pass, periods
-    )
+    window = getattr(settings, "window", 1)
+    return Spec(sensors, recordings[0].codebook, seconds, window, recipe.within_pass, periods)
 
 
 def _check_compatible(
@@ -225,7 +235,7 @@ def _check_compatible(
             "--sensor and --beams."
         )
     for recording in recordings:
-        first_test = recording.rows("test", parse_split(settings.split))[0]
+        first_test = recording.rows("test", settings.split)[0]
         arguments = (other.record, recording, settings.sensors)
         leaked = leaks.learnt_slots(*arguments)[first_test:].any()
         if leaked or leaks.seen_of_same(*arguments) > first_test:

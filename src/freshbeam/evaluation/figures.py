@@ -1,4 +1,4 @@
-"""Drawing a study's figures. Markers and dashes tell the curves apart without colour."""
+"""Drawing results. Markers and dashes tell the curves apart without colour."""
 
 import io
 from itertools import cycle
@@ -10,13 +10,13 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from freshbeam.studies.results import PLOTTED
-
+PLOTTED = {"top1": "top-1 accuracy", "top3": "top-3 accuracy", "power_loss_db": "power loss (dB)"}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = "os^Dv<>PX*"
 DASHES = ("-", "--", "-.")
 AXES = {
     "budget": "sensing budget",
+    "ahead": "slots ahead",
     "probes": "probes per slot",
     "noise": "added noise",
     "train_passes": "training passes",
@@ -24,27 +24,38 @@ AXES = {
 STYLE: Any = {"font.size": 8, "text.parse_math": False, "pdf.fonttype": 42}
 
 
+class Plot(Figure):
+    """A figure that a notebook shows without pyplot."""
+
+    def _repr_png_(self) -> bytes:
+        return render(self, "png")
+
+
 def draw(
     means: list[dict[str, Any]], baselines: list[dict[str, Any]], axis: str, wide: bool = False
-) -> dict[str, bytes]:
-    """One figure's file contents by format: at column width, or `wide` for a screen."""
+) -> Plot:
+    """A panel per metric: at column width, or `wide` for a screen.
+
+    A point has its `curve`, its `x` (None on a flat line), the metrics and perhaps their `_ci`.
+    """
     points = pd.DataFrame(means).astype({"x": float})
     if axis == "probes":  # as realised, sweeps included
         points["x"] = points.probes
     metrics = [name for name in PLOTTED if points[name].notna().any()]
+    references = pd.DataFrame(baselines, columns=["curve", "x", *PLOTTED]).dropna(subset="x")
+    if axis not in ("budget", "ahead") or points.probes.any():  # they measure no beams
+        references = references[:0]
     with rc_context(STYLE):
-        legend = 0.17 * (points.curve.nunique() + 3) / 2
+        legend = 0.17 * (points.curve.nunique() + references.curve.nunique() + 1) / 2
         size = (
             (3.2 * len(metrics), 2.7 + legend / 2) if wide else (3.5, 1.7 * len(metrics) + legend)
         )
-        figure = Figure(figsize=size, layout="constrained")
+        figure = Plot(figsize=size, layout="constrained")
         shape = (1, len(metrics)) if wide else (len(metrics), 1)
         panels = figure.subplots(*shape, sharex=True, squeeze=False).ravel()
         for panel, metric in zip(panels, metrics, strict=True):
-            lines = _curves(panel, points, metric)
-            if axis == "budget" and not points.probes.any():
-                lines |= _baselines(panel, pd.DataFrame(baselines), metric)
-            _scale(panel, points, metric, axis)
+            lines = _curves(panel, points, metric) | _baselines(panel, references, metric)
+            _scale(panel, points, [*lines.values()], metric, axis)
             if wide or panel is panels[-1]:
                 panel.set_xlabel(AXES.get(axis, axis))
         figure.legend(
@@ -58,12 +69,13 @@ def draw(
             columnspacing=0.8,
             handletextpad=0.2,
         )
-        return {kind: render(figure, kind) for kind in (("png",) if wide else ("png", "pdf"))}
+    return figure
 
 
 def render(figure: Figure, kind: str) -> bytes:
     file = io.BytesIO()
-    figure.savefig(file, format=kind, dpi=150 if figure.get_figwidth() > 4 else 300)
+    with rc_context(STYLE):
+        figure.savefig(file, format=kind, dpi=150 if figure.get_figwidth() > 4 else 300)
     return file.getvalue()
 
 
@@ -73,7 +85,8 @@ def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
     for (name, curve), style in zip(points.groupby("curve", sort=False), styles, strict=False):
         colour, marker, dashes = style
         curve = curve.sort_values("x")
-        mean, half = curve[metric], curve[f"{metric}_ci"].fillna(0)
+        mean = curve[metric]
+        half = curve.get(f"{metric}_ci", 0 * mean).fillna(0)
         if curve.x.isna().all():
             lines[name] = panel.axhline(mean.iloc[0], color=colour, linestyle=dashes, linewidth=1)
             band = mean.iloc[0] + half.iloc[0] * np.array([-1, 1])
@@ -89,14 +102,14 @@ def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
 
 def _baselines(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
     lines = {}
-    for (name, curve), marker in zip(points.groupby("curve", sort=False), "x+", strict=True):
+    for (name, curve), marker in zip(points.groupby("curve", sort=False), cycle("x+1")):
         curve = curve.sort_values("x")
-        look: Any = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 4}
+        look: Any = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 5}
         (lines[name],) = panel.plot(curve.x, curve[metric], marker=marker, **look)
     return lines
 
 
-def _scale(panel: Axes, points: pd.DataFrame, metric: str, axis: str) -> None:
+def _scale(panel: Axes, points: pd.DataFrame, drawn: list[Any], metric: str, axis: str) -> None:
     panel.set_ylabel(PLOTTED[metric])
     panel.grid(alpha=0.25, linewidth=0.5)
     xs = np.unique(points.x.dropna())
@@ -105,16 +118,15 @@ def _scale(panel: Axes, points: pd.DataFrame, metric: str, axis: str) -> None:
         ticks = [1, 2, 3, 5, 10, round(xs[-1])] if axis == "probes" else xs
         panel.set_xticks(ticks, [f"{tick:g}" for tick in ticks])
         panel.set_xticks([], minor=True)
-    elif 0 < len(xs) <= 4 and axis != "probes":
+    elif 0 < len(xs) <= (8 if axis == "ahead" else 4) and axis != "probes":
         panel.set_xticks(xs, [f"{x:g}" for x in xs])
-    # The baseline that knows the true beam may leave the panel, or it would flatten the models.
-    least, most = points[metric].min(), points[metric].max()
+    low, high = panel.dataLim.intervaly  # of the baselines and the error bars too
     if metric != "power_loss_db":
-        panel.set_ylim(max(panel.dataLim.ymin - 0.02, 0), min(most + 0.08, 1.02))
+        panel.set_ylim(max(low - 0.02, 0), min(high + 0.02, 1.02))
         return
-    # Losses span decades, and a full sweep's is zero.
+    # Losses span decades, and a full sweep's is zero. A wide error bar must not stretch the axis.
     panel.set_yscale("symlog", linthresh=0.01, linscale=0.4)
-    low, high = max(panel.dataLim.ymin, least * 0.8), min(panel.dataLim.ymax, most * 3)
+    low = max(low, 0.8 * min(np.nanmin(line.get_ydata()) for line in drawn))
     steps = [1, 3] if high > 50 * low else [1, 2, 5] if high > 8 * low else [1, 1.5, 2, 3, 5, 7]
     marks = [0, *(step * 10.0**power for power in range(-2, 2) for step in steps)]
     panel.set_yticks(marks, [f"{mark:g}" for mark in marks])
