@@ -14,6 +14,8 @@ if TYPE_CHECKING:
     from freshbeam.evaluation.cheapest import cheapest as cheapest
     from freshbeam.evaluation.evaluate import evaluate as evaluate
     from freshbeam.evaluation.score import score as score
+    from freshbeam.interop.dataset import WindowDataset as WindowDataset
+    from freshbeam.interop.environment import SensingEnv as SensingEnv
     from freshbeam.models.blank import blank as blank
     from freshbeam.models.export import export as export
     from freshbeam.models.model import Model as Model
@@ -26,7 +28,9 @@ if TYPE_CHECKING:
 _HOMES = {
     "Model": "models.model",
     "Recording": "data.recording",
+    "SensingEnv": "interop.environment",
     "UserError": "errors",
+    "WindowDataset": "interop.dataset",
     "animate": "evaluation.animation",
     "blank": "models.blank",
     "cheapest": "evaluation.cheapest",
