@@ -123,7 +123,7 @@ def test_a_power_by_hand():
     particles, levels = cloud(), np.zeros((1, 10, 2), np.float32)
     particles[CELL], particles[FADE_VARIANCE], particles[FLOOR] = np.arange(COUNT) % 2, 0.1, -20
     levels[0, :2] = [[np.log(9), 1], [np.log(1), 1]]  # 10 dB and 3.01 dB over the floor
-    powers, tuning = PowerMap(levels, 1.0, 0.0, 0.0), Tuning(power_weight=1.0)
+    powers, tuning = PowerMap(levels, 1.0, 0.0, 0.0), Tuning()
     evidence, _ = kernels.hear(particles, np.array([0]), np.array([-11.0]), 0.0, powers, tuning, 0)
     slopes, errors = 10 / np.log(10) * np.array([0.9, 0.5]), np.array([-1, 9 - 3.0103])
     variances = 1 + 0.1 * slopes**2

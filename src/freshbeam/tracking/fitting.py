@@ -20,7 +20,8 @@ from freshbeam.tracking.survey import Sightings, Survey, TooLittle, clock
 ROUNDS = 3  # of alignment
 LEAST_SLOTS = 10
 LEAST_NOISE = 0.03  # in units of place
-LEAST_DRIFT = 0.3  # metres, for GPS, which drifts more over hours than a recording shows
+# m² added to the noise, drift and wander of GPS, which errs more than a short recording shows.
+GPS_UNSEEN = (0.03, 0.16, 0.25)
 DRIFT_SHARE = 0.5  # of the offset of a pass that lasts; the rest is new in each
 LEAD_SPAN = 0.6  # seconds before and after, for a velocity that skipped rows do not spoil
 
@@ -73,14 +74,15 @@ def fit_site(survey: Survey, sensors: Mapping[str, Sensor], succession: bool = T
         yield
         own = name == first
         errors = _fit_errors(survey, name, places, spaces[name], lead if own else None, unrest)
-        drifts = sensors[name].metres(spaces[name].origin) is not None
+        satellite = sensors[name].metres(spaces[name].origin) is not None
+        noise, drift, wander = GPS_UNSEEN if satellite else (0, LEAST_NOISE**2, 0)
         lifetimes += [np.full(axes, 1e4), errors.lifetime]
-        variances += [errors.drift + (LEAST_DRIFT if drifts else LEAST_NOISE) ** 2, errors.wander]
+        variances += [errors.drift + drift, errors.wander + wander]
         row, reads = 2 * axes * (1 + number), np.zeros((axes, 2 * axes * (1 + len(names))))
         for column, part in ((0, 1), (axes, errors.lead), (row, 1), (row + axes, 1)):
             reads[:, column : column + axes] = part * np.eye(axes)
         models[name] = SensorModel(
-            errors.projection, reads, errors.noise, errors.lead, row, *clutter[name]
+            errors.projection, reads, errors.noise + noise, errors.lead, row, *clutter[name]
         )
     lifetime, variance = np.concatenate(lifetimes), np.concatenate(variances)
     return Site(grid, motion, starts, beams, powers, models, lifetime, variance, extent, Tuning())

@@ -12,6 +12,7 @@ RESOLUTION = 10  # cells across the stretch in which one beam is the strongest
 MOST_CELLS = 4096
 MOST_VALUES = 2**20  # cells times beams
 PULL = 0.1  # toward the middle of the site, where the data leave the centre open
+HOLD = np.array([1, 1, 10])  # on the axis; users who keep to a plane do not show its tilt
 
 
 def _means(values: FloatArray, labels: IntArray) -> FloatArray:
@@ -45,17 +46,20 @@ def find_array(
         labels[::every],
     )
     d, means = z.shape[1], _means(z, labels)
+    means[:, 2:] = 0  # the search begins with a level array
     *others, along = np.linalg.eigh(means.T @ means)[1].T
+    unseen = float(d < 3)  # only places without a height leave the array's to be guessed
 
     def bearings(guess: FloatArray) -> FloatArray:
         """Of a guess at the centre, the axis, the height and the lead."""
         r = z - guess[-1] * v - guess[:d]
-        return _standard(r @ guess[d : 2 * d] / np.sqrt((r * r).sum(1) + guess[2 * d] ** 2 + 1e-6))
+        squares = (r * r).sum(1) + unseen * guess[2 * d] ** 2 + 1e-6
+        return _standard(r @ guess[d : 2 * d] / np.sqrt(squares))
 
     def misses(guess: FloatArray, ranks: FloatArray) -> FloatArray:
         powers, axis = np.vander(bearings(guess), 4), guess[d : 2 * d]
         cubic = np.linalg.solve(powers.T @ powers + 1e-6 * np.eye(4), powers.T @ ranks)
-        return np.concatenate([ranks - powers @ cubic, PULL * guess, axis - along])
+        return np.concatenate([ranks - powers @ cubic, PULL * guess, HOLD[:d] * (axis - along)])
 
     def refine(
         guess: FloatArray, ranks: FloatArray, rounds: int
@@ -75,7 +79,7 @@ def find_array(
     for _ in range(2):
         _, best = yield from refine(best, _ranks(bearings(best), labels), 3)
     axes = np.linalg.svd(best[None, d:-2])[2].copy()
-    height = float(np.hypot(best[-2], 1e-3) * spread)
+    height = float(np.hypot(unseen * best[-2], 1e-3) * spread)
     grid = Grid(best[:d] * spread + middle, axes, height, np.zeros(d), np.ones(d), np.ones(d, int))
     return grid, float(best[-1].clip(-1.5, 1.5))
 

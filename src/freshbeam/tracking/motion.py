@@ -121,7 +121,7 @@ def fit_motion(
     centres = np.array([np.median(places[firsts[of_pass == r]], 0) for r in of_pass])
     starts = Starts(
         np.searchsorted(kept, firsts),
-        (1.5 * np.median(abs(places[firsts] - centres), 0)) ** 2 + 0.01,
+        np.median(abs(places[firsts] - centres), 0) ** 2 + 0.01,
         follows,
         max(1.0, *(float(np.ptp(seconds[run])) for run in runs(passes))),
         succession,

@@ -440,8 +440,7 @@ def hear(
     for n in range(count):
         evidence, most = evidence + weights[n] * likelihoods[n], max(most, likelihoods[n])
     for n in range(count):
-        # Tempered, since the map's errors repeat from slot to slot.
-        weights[n] *= np.float32(likelihoods[n] / most) ** np.float32(tuning.power_weight)
+        weights[n] *= likelihoods[n] / most
     _normalise(weights)
     fade = 0.0
     for n in range(count):

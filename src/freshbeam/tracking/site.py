@@ -77,25 +77,24 @@ class Tuning(NamedTuple):
     particles: int = 512
     anywhere_rate: float = 0.01  # the user is somewhere else altogether
     leap_rate: float = 0.15  # the user is further on than the speed says, as when a log skips
-    leap_seconds: float = 0.3
+    leap_seconds: float = 0.45
     leap_tail: float = 0.5
     speed_change: float = 0.25  # with a leap, as a share of the speed
     turn_rate: float = 0.01  # the user stops, or takes another route
-    late_start: float = 0.02  # the chance that a pass begins where none has
+    late_start: float = 0.08  # the chance that a pass begins where none has
     start_speed: float = 0.8  # the share of the speed's variance that the Gaussians start with
     move_rate: float = 0.02  # a candidate far from the belief is the user after all
     wrong: float = 0.01  # the least chance that a reading is not of the user
     crowding: float = 12.0  # the density of other vehicles on the road, against the whole site
     hiding: float = 20.0  # how much likelier a miss is right after a miss
     hiding_seconds: float = 2.0
-    shift_chance: float = 0.0003  # a sensor has shifted since the last pass
+    shift_chance: float = 0.001  # a sensor has shifted since the last pass
     shift_rate: float = 0.00001  # or shifts during one, which only the radio can show
     shift: float = 4.0  # by about so much
-    drift_kept: float = 0.9  # from one pass to the next
+    drift_kept: float = 0.95  # from one pass to the next
     fade_seconds: float = 5.0
     floor_rate: float = 0.0002  # dB²
     regain_rate: float = 0.0001  # the receiver's gain has been changed
-    power_weight: float = 0.8  # below 1, since the map's errors repeat from slot to slot
 
 
 class Site(NamedTuple):
