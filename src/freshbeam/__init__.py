@@ -1,6 +1,7 @@
 """Beam prediction from a camera or GPS that cannot report in every slot."""
 
 from importlib import import_module
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
 __version__ = "0.2.0"
@@ -53,4 +54,5 @@ def __getattr__(name: str) -> Any:
 
 
 def __dir__() -> list[str]:
-    return list(_HOMES)
+    # help() fetches every name that is listed.
+    return [name for name in _HOMES if name != "SensingEnv" or find_spec("gymnasium")]

@@ -114,13 +114,15 @@ class Paper(Recipe):
         run = (network, settings.epochs, settings.seed, lesson.checkpoint, "Training", optimizer)
         return loop.run(loop.Stage(*run, losses, validate, len(lesson.targets), settings.patience))
 
-    def loss(self, network: Network, batch: Minibatch, settings: Any) -> Tensor:
-        """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""
+    def logits(self, network: Network, batch: Minibatch) -> Tensor:
         encoded = network.encoders[0](batch.source[batch.observations])
         # Unlike indexing, an embedding sums its gradients in the same order on every run.
-        logits = network.head(
-            [functional.embedding(batch.places, encoded)], batch.ages, batch.elapsed
-        )
+        features = functional.embedding(batch.places, encoded)
+        return network.head([features], batch.ages, batch.elapsed)
+
+    def loss(self, network: Network, batch: Minibatch, settings: Any) -> Tensor:
+        """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""
+        logits = self.logits(network, batch)
         task = functional.cross_entropy(logits, batch.labels)
         if batch.teacher is None:
             return task
