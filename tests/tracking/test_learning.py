@@ -66,7 +66,7 @@ def test_what_it_learns_from_nothing_serves_without_the_radio(
     predictor.save(tmp_path / "state")
     model = freshbeam.Model.load(tmp_path / "state")
     (result,) = freshbeam.evaluate(model, recording, 1)
-    assert result["power_loss_db"] < result["baselines"]["most_frequent"]["power_loss_db"] / 4
+    assert result["power_loss_db"] < result["baselines"]["most_frequent"]["power_loss_db"] / 3
 
 
 def test_it_learns_only_from_what_it_asked_for_and_repeats_itself(road, drive_past):

@@ -58,6 +58,27 @@ def test_gps_that_is_five_metres_off_is_found_out_by_the_link(tracker, road):
     assert result["set90_held"] > 0.85
 
 
+def test_a_parked_car_whose_gps_is_off_is_found_by_the_link_alone(tracker, road):
+    predictor, rows = Predictor(tracker, 0.1, link=True), a_pass(road)
+    here, losses = rows[len(rows) // 2], []
+    for slot in range(400):
+        fix = road.observations["gps"][here] + (2 + slot * 1e-5) * EAST
+        beam = predictor.step(gps=fix if predictor.sense_next else None).beams[0]
+        predictor.measured({beam: road.power[here, beam - 1]})
+        losses.append(10 * np.log10(road.power[here].max() / road.power[here, beam - 1]))
+    assert np.median(losses[200:]) < 0.5
+
+
+def test_where_passes_begin_and_end_shows_a_drift_without_the_radio(tracker, road):
+    fixes, test = road.observations["gps"].copy(), road.rows("test")
+    fixes[road.rows("validation")[0] :] += 2 * EAST
+    drifted = replace(road, observations={"gps": fixes})
+    places = road.observations["gps"][:, 1]
+    believed = abs(fixes[test, 1, None] - places[:1200]).argmin(1)  # the fix taken at its word
+    naive = 10 * np.log10(road.power[test].max(1) / road.power[test, road.labels[believed]])
+    assert loss(tracker, drifted, 1) < naive.mean() / 2
+
+
 def test_reports_that_come_two_slots_late_count_as_if_on_time(tracker, road):
     rows, fixes = a_pass(road)[:20], road.observations["gps"]
     reports = [{int(road.labels[row]) + 1: road.power[row].max()} for row in rows]

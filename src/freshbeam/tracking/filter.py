@@ -43,6 +43,7 @@ class Cloud(NamedTuple):
     others: FloatArray  # (n, axes + 1): its candidates, and the chance that each was not the user
     surprise: float = 0.0  # −log of the last powers' likelihood, per beam
     weakness: float = 0.0  # of the signal then: from 0, if as strong as usual, to 1
+    dwell: tuple[int, int] = (0, 0)  # a beam, and how often in a row only it was measured
 
 
 def _next(draw: int) -> int:
@@ -55,6 +56,7 @@ def start(site: Site, now: float, seed: int, last: Cloud | None, anywhere: bool 
     follows, draw = site.starts.follows, _next(seed * 1009 if last is None else last.draw)
     routes = follows[-1]
     if last is not None:
+        last = _ended(site, last)
         was = np.bincount(last.particles[ROUTE].astype(int), last.particles[WEIGHT], len(routes))
         routes = was @ follows[:-1]
     rows, weights = _first_visits(site, routes, 1 - 1e-3 if anywhere else tuning.late_start, draw)
@@ -74,6 +76,16 @@ def start(site: Site, now: float, seed: int, last: Cloud | None, anywhere: bool 
     reference = math.nan if last is None else last.reference
     times = (now, -math.inf, math.nan)
     return Cloud(particles, covariance, now, now, _next(draw + 1), reference, *times, NOBODY)
+
+
+def _ended(site: Site, last: Cloud) -> Cloud:
+    """The belief, given that its pass ended then. Where that was can show a sensor's drift."""
+    particles, covariance = last.particles.copy(), last.covariance.copy()
+    kernels.locate(particles, covariance, site.grid, last.draw, True)
+    routes, cells = particles[[ROUTE, CELL]].astype(int)
+    particles[WEIGHT] *= site.motion.flow[routes, cells, -1] + site.tuning.cut_rate
+    particles[WEIGHT] /= particles[WEIGHT].sum()
+    return last._replace(particles=particles, covariance=covariance)
 
 
 def _first_visits(
@@ -175,7 +187,7 @@ def sense(
     kernels.locate(particles, covariance, site.grid, _next(draw), False)
     unclaimed = np.column_stack([places, 1 - odds / (1 + odds.sum())])
     after = (cloud.began, _next(draw + 1), cloud.reference, cloud.now, cloud.heard, cloud.now)
-    return Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-2:]), odds
+    return Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-3:]), odds
 
 
 def warm_up(site: Site, cloud: Cloud, axes: int) -> None:
@@ -219,7 +231,9 @@ def hear(site: Site, cloud: Cloud, beams: IntArray, levels: FloatArray) -> Cloud
     )
     weakness = min(max(-fade / math.sqrt(site.powers.fade_variance) - 0.75, 0), 1)
     after = (cloud.began, _next(draw), reference, now, now, cloud.sensed, cloud.others)
-    return Cloud(particles, covariance, now, *after, -evidence / len(beams), weakness)
+    beam, count = cloud.dwell
+    dwell = (int(beams[0]), (count + 1) * (beams.tolist() == [beam]))
+    return Cloud(particles, covariance, now, *after, -evidence / len(beams), weakness, dwell)
 
 
 def average(site: Site, cloud: Cloud, table: FloatArray) -> FloatArray:

@@ -21,7 +21,7 @@ ROUNDS = 3  # of alignment
 LEAST_SLOTS = 10
 LEAST_NOISE = 0.03  # in units of place
 # m² added to the noise, drift and wander of GPS, which errs more than a short recording shows.
-GPS_UNSEEN = (0.03, 0.16, 0.25)
+GPS_UNSEEN = (0.03, 0.5, 0.25)
 DRIFT_SHARE = 0.5  # of the offset of a pass that lasts; the rest is new in each
 LEAD_SPAN = 0.6  # seconds before and after, for a velocity that skipped rows do not spoil
 

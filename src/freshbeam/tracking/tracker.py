@@ -56,6 +56,7 @@ class Tracker(Estimator):
         # Around any beam, with the codebook's ends taken for neighbours, as a Fourier one's are.
         apart = (np.arange(2 * spec.beams) / spec.beams + 0.5) % 1 - 0.5
         self._near = FAR + np.exp(-np.square(apart / NEARBY))
+        self._beams = np.arange(spec.beams)
         self._lock = Lock()  # users on threads of their own share the alarms and the learners
 
     def encode(self, sensor: str, prepared: Array, rows: IntArray) -> Sequence[Array]:
@@ -110,6 +111,10 @@ class Tracker(Estimator):
         means, beams = filtering.average(site, cloud, site.beams.table), self.spec.beams
         levels, chances = means[:beams], means[beams:]
         best, ranking = int(levels.argmax()), (-chances).argsort(kind="stable").tolist()
+        beam, count = cloud.dwell
+        if count and cloud.now - cloud.heard < 1:
+            # One beam's power cannot tell a move from a fade, so now and then the next is tried.
+            best = int((levels - site.tuning.restless * count * (self._beams == beam)).argmax())
         if ranking[0] != best:
             ranking.remove(best)
             ranking.insert(0, best)
