@@ -44,6 +44,7 @@ class Cloud(NamedTuple):
     surprise: float = 0.0  # −log of the last powers' likelihood, per beam
     weakness: float = 0.0  # of the signal then: from 0, if as strong as usual, to 1
     dwell: tuple[int, int] = (0, 0)  # a beam, and how often in a row only it was measured
+    unrest: float = 1.0  # this user's changes of velocity, as a share of the usual variance
 
 
 def _next(draw: int) -> int:
@@ -144,7 +145,11 @@ def predict(site: Site, cloud: Cloud, now: float, slot: float) -> Cloud:
     steps = min(max(round(seconds / slot), math.ceil(seconds / LONGEST_STEP)), 100)
     # A pass that is longer than any in training is several, which nobody has announced.
     announced = now - cloud.began < 1.5 * site.starts.longest
-    how = (seconds / steps, announced, site.motion, site.lifetimes, site.variances, site.grid)
+    variances = site.variances
+    if cloud.unrest < 1 and now - cloud.sensed < 4 * site.tuning.calm_seconds:
+        variances = variances.copy()
+        variances[: 2 * len(site.extent)] *= cloud.unrest
+    how = (seconds / steps, announced, site.motion, site.lifetimes, variances, site.grid)
     for _ in range(steps):
         kernels.predict(particles, covariance, *how, draw)
         draw = _next(draw)
@@ -187,7 +192,19 @@ def sense(
     kernels.locate(particles, covariance, site.grid, _next(draw), False)
     unclaimed = np.column_stack([places, 1 - odds / (1 + odds.sum())])
     after = (cloud.began, _next(draw + 1), cloud.reference, cloud.now, cloud.heard, cloud.now)
-    return Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-3:]), odds
+    corrected = Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-4:])
+    return corrected if first or len(site.motion.flow) > 1 else _calmed(
+        site, corrected, waited
+    ), odds
+
+
+def _calmed(site: Site, cloud: Cloud, seconds: float) -> Cloud:
+    """Without routes, a user who is at rest, as a hovering drone is, will most likely stay so."""
+    tuning, rows = site.tuning, slice(len(site.extent), 2 * len(site.extent))
+    velocity = cloud.particles[STATE:][rows] @ cloud.particles[WEIGHT]
+    shown = float(velocity @ velocity / site.variances[rows].sum()) / tuning.calm_speed
+    kept = cloud.unrest * math.exp(-seconds / tuning.calm_seconds)
+    return cloud._replace(unrest=min(max(kept, shown, tuning.calm), 1))
 
 
 def warm_up(site: Site, cloud: Cloud, axes: int) -> None:
@@ -233,7 +250,9 @@ def hear(site: Site, cloud: Cloud, beams: IntArray, levels: FloatArray) -> Cloud
     after = (cloud.began, _next(draw), reference, now, now, cloud.sensed, cloud.others)
     beam, count = cloud.dwell
     dwell = (int(beams[0]), (count + 1) * (beams.tolist() == [beam]))
-    return Cloud(particles, covariance, now, *after, -evidence / len(beams), weakness, dwell)
+    return Cloud(
+        particles, covariance, now, *after, -evidence / len(beams), weakness, dwell, cloud.unrest
+    )
 
 
 def average(site: Site, cloud: Cloud, table: FloatArray) -> FloatArray:

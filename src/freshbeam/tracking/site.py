@@ -83,10 +83,10 @@ class Tuning(NamedTuple):
     turn_rate: float = 0.01  # the user stops, or takes another route
     late_start: float = 0.08  # the chance that a pass begins where none has
     cut_rate: float = 0.1  # a pass ends where none has
-    restless: float = 0.015  # dB by which a beam falls in the ranking each time only it is heard
-    calm: float = 0.05  # the least share of the usual unrest that a user may show
-    calm_seconds: float = 2.0  # over which it is judged
-    calm_ref: float = 1.0
+    stir: float = 0.015  # dB by which a beam falls in the ranking each time only it is heard
+    calm: float = 0.08  # the least share of the usual unrest that a user at rest keeps
+    calm_speed: float = 0.3  # the share of the velocity's variance below which a user is calmer
+    calm_seconds: float = 1.0  # in which that takes hold; four times as long unseen, it is over
     start_speed: float = 0.8  # the share of the speed's variance that the Gaussians start with
     move_rate: float = 0.06  # a candidate far from the belief is the user after all
     wrong: float = 0.01  # the least chance that a reading is not of the user

@@ -114,7 +114,7 @@ class Tracker(Estimator):
         beam, count = cloud.dwell
         if count and cloud.now - cloud.heard < 1:
             # One beam's power cannot tell a move from a fade, so now and then the next is tried.
-            best = int((levels - site.tuning.restless * count * (self._beams == beam)).argmax())
+            best = int((levels - site.tuning.stir * count * (self._beams == beam)).argmax())
         if ranking[0] != best:
             ranking.remove(best)
             ranking.insert(0, best)
