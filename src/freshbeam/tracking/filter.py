@@ -118,6 +118,7 @@ def _carry_over(site: Site, last: Cloud, particles: FloatArray, covariance: Floa
     for sensor in site.sensors.values():
         rows = slice(sensor.drift_row, sensor.drift_row + len(site.extent))
         particles[STATE:][rows] = kept * means[STATE:][rows, None]
+        particles[STATE:][rows, :: site.tuning.drift_undone] = 0
         covariance[rows, rows] = (
             kept**2 * spread[rows, rows] + (1 - kept**2) * covariance[rows, rows]
         )

@@ -82,7 +82,7 @@ class Tuning(NamedTuple):
     speed_change: float = 0.25  # with a leap, as a share of the speed
     turn_rate: float = 0.01  # the user stops, or takes another route
     late_start: float = 0.08  # the chance that a pass begins where none has
-    cut_rate: float = 0.1  # a pass ends where none has
+    cut_rate: float = 0.02  # a pass ends where none has
     stir: float = 0.015  # dB by which a beam falls in the ranking each time only it is heard
     calm: float = 0.08  # the least share of the usual unrest that a user at rest keeps
     calm_speed: float = 0.3  # the share of the velocity's variance below which a user is calmer
@@ -93,10 +93,11 @@ class Tuning(NamedTuple):
     crowding: float = 12.0  # the density of other vehicles on the road, against the whole site
     hiding: float = 20.0  # how much likelier a miss is right after a miss
     hiding_seconds: float = 2.0
-    shift_chance: float = 0.0003  # a sensor has shifted since the last pass
+    shift_chance: float = 0.003  # a sensor has shifted since the last pass
     shift_rate: float = 0.00001  # or shifts during one, which only the radio can show
     shift: float = 4.0  # by about so much
-    drift_kept: float = 0.95  # from one pass to the next
+    drift_kept: float = 0.98  # from one pass to the next
+    drift_undone: int = 5  # but in one pass of so many, it is gone
     fade_seconds: float = 5.0
     floor_rate: float = 0.0002  # dB²
     regain_rate: float = 0.0001  # the receiver's gain has been changed
