@@ -10,6 +10,7 @@ from freshbeam import UserError
 from freshbeam.runtime import Predictor
 from freshbeam.sensing.sensors import METRES_PER_DEGREE
 from freshbeam.tracking import survey
+from freshbeam.tracking.alarm import ARRAY, CODEBOOK, Alarm, Finding
 
 CLOSED = {"budget": 0.1, "link": True, "probes": 1}
 
@@ -106,6 +107,25 @@ def test_an_unchanged_site_raises_no_alarm_and_learning_does_no_harm(tracker, ro
         play(drive_past, tracker, road, learn=each) for each in (False, True)
     )
     assert not any(choice.stale for choice in choices) and after.mean() < before.mean() + 0.01
+
+
+@pytest.mark.parametrize(
+    ("findings", "rings"),
+    [
+        ([(ARRAY, 4), None, (ARRAY, 3)], True),
+        ([(ARRAY, 4), ("gps", 4)], True),
+        ([(CODEBOOK, 1), (CODEBOOK, -9)], True),
+        ([("gps", 3), ("gps", 3)], False),
+        ([("gps", 3), ("gps", 7), ("gps", 5)], True),
+        ([("gps", 4), (CODEBOOK, -1), (ARRAY, 6)], False),
+        ([(ARRAY, 4), None, None, None, (ARRAY, 4)], False),
+    ],
+)
+def test_the_alarm_rings_for_misfits_that_one_change_explains(findings, rings):
+    alarm = Alarm()
+    for each in findings:
+        alarm.note(Finding(1.0, *each) if each else Finding(0.1, None))
+    assert alarm.ringing == rings
 
 
 def test_a_burst_of_bad_readings_does_not_spoil_the_site(tracker, road, drive_past):

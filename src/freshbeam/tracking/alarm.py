@@ -23,6 +23,7 @@ WARY = 0.45
 LEAST_SLOTS = 10
 SHIFTS = np.linspace(-0.4, 0.4, 25)  # of the site's length and of the codebook, to try
 ARRAY, CODEBOOK = "the array has turned", "the radio has another codebook"
+RADIO_REASONS = (ARRAY, CODEBOOK, None)
 
 
 class Finding(NamedTuple):
@@ -111,12 +112,22 @@ def _explain(
     return Finding(found, ARRAY if as_it_is < if_shifted else _shifted(name), turn)
 
 
+def _alike(one: Finding, other: Finding) -> bool:
+    """Whether one change explains both. A receiver's bad spells differ from pass to pass."""
+    if one.reason == other.reason and one.reason not in (ARRAY, None):
+        return True
+    return CODEBOOK not in (one.reason, other.reason) and abs(one.turn - other.turn) <= 1
+
+
 class Alarm:
-    """It rings when so many of the last stretches, and one more, do not fit; until as many do."""
+    """It rings when so many of the last stretches do not fit in like manner; until as many do.
+
+    It takes one more to blame a sensor, whose drift the filter follows, and two more if they differ.
+    """
 
     def __init__(self, stretches: int = 2) -> None:
         self.stretches = stretches
-        self.misfits: deque[float] = deque(maxlen=stretches + 1)
+        self.findings: deque[Finding] = deque(maxlen=stretches + 2)
         self.reasons: deque[str | None] = deque(maxlen=7)
         self.ringing = False
         self.wary = False  # the radio may have changed, so probes are spent on finding out
@@ -124,15 +135,18 @@ class Alarm:
     def note(self, finding: Finding | None) -> None:
         if finding is None:
             return
-        self.misfits.append(finding.misfit)
+        self.findings.append(finding)
+        findings, misfits = [*self.findings], [each.misfit for each in self.findings]
         if finding.misfit >= MISFIT:
             self.reasons.append(finding.reason)
-            self.ringing |= sum(each >= MISFIT for each in self.misfits) >= self.stretches
-        elif max([*self.misfits][-self.stretches :]) < WARY:
+            unfit = [each for each in findings if each.misfit >= MISFIT]
+            alike = [each.reason for each in unfit if _alike(each, finding)]
+            needed = self.stretches + set(alike).isdisjoint(RADIO_REASONS)
+            self.ringing |= len(alike) >= needed or len(unfit) >= self.stretches + 2
+        elif max(misfits[-self.stretches :]) < WARY:
             self.ringing = False
             self.reasons.clear()
-        radio = self.ringing and self.reason in (None, ARRAY, CODEBOOK)
-        self.wary = radio or (not self.ringing and max([*self.misfits][-2:]) > WARY)
+        self.wary = self.reason in RADIO_REASONS if self.ringing else max(misfits[-2:]) > WARY
 
     @property
     def reason(self) -> str | None:
