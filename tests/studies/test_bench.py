@@ -128,6 +128,11 @@ def test_one_teacher_serves_all_runs_and_an_option_fixes_a_choice(tmp_path):
     assert fits(runs=1, only="plan", kd_weight=0.2) == 2 + 3 + 3
 
 
+def test_two_sweeps_may_share_a_variants_name(tmp_path):
+    study = {"include": ["noise", "new-site"], "runs": 1, "defaults": {"beams": 8}}
+    assert freshbeam.study(study, SITES[0], tmp_path, only="plan").plan.startswith("10 fits")
+
+
 @pytest.mark.parametrize(
     ("study", "options", "message"),
     [

@@ -38,12 +38,14 @@ def test_other_slots_are_not_paired():
     assert interval([table([[1, 0]]) - table([[1, 0]], slots=9)]) is None
 
 
-@pytest.mark.parametrize(("of_seeds", "of_passes"), [(1, 0.3), (0.03, 1)])
-def test_a_difference_that_is_not_there_is_seldom_found(of_seeds, of_passes):
+@pytest.mark.parametrize(
+    ("of_seeds", "of_passes", "passes"), [(1, 0.3, 25), (0.03, 1, 25), (0, 1, 4)]
+)
+def test_a_difference_that_is_not_there_is_seldom_found(of_seeds, of_passes, passes):
     rng, found = np.random.default_rng(0), 0
     for _ in range(100):
-        values = rng.normal(0, of_seeds, (3, 1)) + rng.normal(0, of_passes, (1, 25))
-        difference = interval([table(values + rng.normal(0, 0.1, (3, 25)))])
+        values = rng.normal(0, of_seeds, (3, 1)) + rng.normal(0, of_passes, (1, passes))
+        difference = interval([table(values + rng.normal(0, 0.1, (3, passes)))])
         found += not difference.low < 0 < difference.high
     assert found <= 10
 

@@ -10,6 +10,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from freshbeam.evaluation.results import CEILING
+
 PLOTTED = {"top1": "top-1 accuracy", "top3": "top-3 accuracy", "power_loss_db": "power loss (dB)"}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = "os^Dv<>PX*"
@@ -21,6 +23,7 @@ AXES = {
     "noise": "added noise",
     "train_passes": "training passes",
 }
+CEILING_LOOK = {"color": "0.78", "linestyle": "-", "linewidth": 3, "marker": "_", "zorder": 1}
 STYLE: Any = {"font.size": 8, "text.parse_math": False, "pdf.fonttype": 42}
 
 
@@ -102,10 +105,11 @@ def _curves(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
 
 def _baselines(panel: Axes, points: pd.DataFrame, metric: str) -> dict[str, Any]:
     lines = {}
-    for (name, curve), marker in zip(points.groupby("curve", sort=False), cycle("x+1")):
+    for (name, curve), marker in zip(points.groupby("curve", sort=False), cycle("x+")):
         curve = curve.sort_values("x")
         look: Any = {"color": "0.55", "linestyle": ":", "linewidth": 1, "markersize": 5}
-        (lines[name],) = panel.plot(curve.x, curve[metric], marker=marker, **look)
+        look |= {"marker": marker} if name != CEILING else CEILING_LOOK
+        (lines[name],) = panel.plot(curve.x, curve[metric], **look)
     return lines
 
 
@@ -124,11 +128,18 @@ def _scale(panel: Axes, points: pd.DataFrame, drawn: list[Any], metric: str, axi
     if metric != "power_loss_db":
         panel.set_ylim(max(low - 0.02, 0), min(high + 0.02, 1.02))
         return
-    # Losses span decades, and a full sweep's is zero. A wide error bar must not stretch the axis.
-    panel.set_yscale("symlog", linthresh=0.01, linscale=0.4)
-    low = max(low, 0.8 * min(np.nanmin(line.get_ydata()) for line in drawn))
-    steps = [1, 3] if high > 50 * low else [1, 2, 5] if high > 8 * low else [1, 1.5, 2, 3, 5, 7]
-    marks = [0, *(step * 10.0**power for power in range(-2, 2) for step in steps)]
+    losses = np.concatenate([line.get_ydata() for line in drawn]).astype(float)
+    least = losses[losses > 0].min(initial=np.inf)
+    if np.nanmax(losses) < 8 * least:
+        panel.set_ylim(bottom=-0.03 * high)
+        return
+    # Losses can span decades, and a full sweep's is zero.
+    linear = 0.1 if least > 0.1 else 0.01
+    panel.set_yscale("symlog", linthresh=linear, linscale=0.4)
+    low = max(low, 0.8 * np.nanmin(losses))  # a wide error bar must not stretch the axis
+    steps = [1, 3] if high > 50 * low else [1, 2, 5]
+    marks = [step * 10.0**power for power in range(-2, 2) for step in steps]
+    marks = [0, *(mark for mark in marks if mark >= linear)]
     panel.set_yticks(marks, [f"{mark:g}" for mark in marks])
     panel.set_yticks([], minor=True)
-    panel.set_ylim(low * 0.85 if low else -0.002, max(high * 1.15, 0.01))
+    panel.set_ylim(low * 0.85 if low else -linear / 5, max(high * 1.15, 0.01))

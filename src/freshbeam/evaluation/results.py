@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from freshbeam.evaluation.figures import Plot
 
 BASELINES = {"most_frequent": "Most frequent beam", "last_best": "Last sensed best beam"}
+CEILING = "Ceiling without age"
 
 
 class Metrics(TypedDict):

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import stdtrit
+from scipy.special import ndtri, stdtrit
 from scipy.stats import bootstrap
 
 from freshbeam.conventions import FloatArray, IntArray
@@ -60,8 +60,9 @@ def by_run(table: pd.DataFrame) -> pd.Series:
 def interval(sites: Sequence[pd.DataFrame]) -> Difference | None:
     """The mean over sites of a difference by pass; None if no run has all of it.
 
-    The bootstrap draws runs, and each site's passes, with replacement. A few runs drawn so show
-    too little of their spread, so the interval is never narrower than Student's over the runs.
+    The bootstrap draws runs, and each site's passes, with replacement. Few of either, drawn so,
+    show too little of their spread. So its interval over n passes is stretched by
+    √(n / (n − 1)) t(n − 1) / t(∞), and is never narrower than Student's over the runs.
     """
     runs = pd.concat(map(by_run, sites), axis=1).mean(axis=1, skipna=False).dropna()
     if runs.empty:
@@ -83,5 +84,8 @@ def interval(sites: Sequence[pd.DataFrame]) -> Difference | None:
         options = {"n_resamples": RESAMPLES, "batch": 500, "method": "percentile"}
         low, high = bootstrap(samples, mean, random_state=0, **options).confidence_interval
     centre, half = runs.mean(), half_interval(runs)
+    if (free := sum(counts[1:]) - len(sites)) > 0:  # each site's mean takes a degree of freedom
+        stretch = np.sqrt(1 + len(sites) / free) * stdtrit(free, 0.975) / ndtri(0.975)
+        low, high = centre + stretch * (low - centre), centre + stretch * (high - centre)
     low, high = np.fmin(low, centre - half), np.fmax(high, centre + half)
     return Difference(float(centre), float(low), float(high), len(runs), sum(counts[1:]))

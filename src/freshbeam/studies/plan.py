@@ -255,10 +255,10 @@ def _check_names(points: list[Point]) -> None:
     meanings: dict[tuple, dict[str, set[str]]] = {}
     for point in points:
         where = (point.recording, point.fold, point.budget, point.run)
-        for name in (("name", point.variant), ("id", point.id, point.swept)):
+        for name in [("name", point.variant)] + [("id", point.id)] * (point.swept is None):
             by_figure = meanings.setdefault((*name, where), {})
             by_figure.setdefault(point.figure, set()).add(point.score.key)
-    for (kind, name, *_), by_figure in meanings.items():
+    for (kind, name, _), by_figure in meanings.items():
         if len(set(map(frozenset, by_figure.values()))) > 1:
             raise UserError(f"Two different variants have the {kind} {name!r}. Change one's.")
 

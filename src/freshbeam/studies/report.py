@@ -12,9 +12,10 @@ from jinja2 import Environment, PackageLoader
 from freshbeam import files
 from freshbeam.data.recording import Recording
 from freshbeam.evaluation.figures import render
+from freshbeam.evaluation.results import CEILING
 from freshbeam.studies import claims, tables
 from freshbeam.studies.definition import Figure
-from freshbeam.studies.results import CEILING, StudyResults
+from freshbeam.studies.results import StudyResults
 
 
 def write_report(

@@ -9,7 +9,7 @@ import pandas as pd
 from freshbeam import display
 from freshbeam.errors import UserError, unknown
 from freshbeam.evaluation.figures import PLOTTED, Plot, draw
-from freshbeam.evaluation.results import BASELINES
+from freshbeam.evaluation.results import BASELINES, CEILING
 from freshbeam.studies import differences, format1, tables
 from freshbeam.studies.definition import Figure, Study
 from freshbeam.studies.folder import Folder
@@ -29,7 +29,6 @@ COLUMNS = (
 DETAILS = ("figure", "curve", "planned", "swept", "x", "baselines", "passes", "ageless", "merit")
 WITH_INTERVALS = (*PLOTTED, "within_1db")
 AVERAGED = [*WITH_INTERVALS, "probes", "sensing_rate"]
-CEILING = "Ceiling without age"
 POINT = ["recording", "variant", "budget"]
 
 
@@ -60,7 +59,8 @@ class StudyResults:
 
     def _row(self, point: Point, score: dict[str, Any]) -> dict[str, Any]:
         result, counts = score[self.on], score["parameters"]
-        ageless = point.score.fit.given.get("fusion") == "none" and not point.score.how.measures
+        given, measures = point.score.fit.given, point.score.how.measures
+        ageless = (given["recipe"], given.get("fusion"), measures) == ("paper", "none", False)
         return (
             result
             | vars(point)
