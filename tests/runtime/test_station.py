@@ -95,3 +95,16 @@ def test_one_fix_is_not_given_to_all(tracker, road):
     assert all("user's entry" in c.rejected["gps"] and c.age is None for c in choices.values())
     with pytest.raises(UserError, match="each user's observations"):
         Station(tracker).step(["a", "b"])
+
+
+def test_a_user_is_found_among_more_boxes_than_are_weighed(model, crowd):
+    rows = np.flatnonzero(crowd.users == crowd.users[len(crowd) // 2])[:20]
+    parked = np.column_stack([np.linspace(0, 1, 60), np.full((60, 3), 0.1)])  # off the road
+    found = []
+    for others in (parked[:0], parked):
+        predictor = Predictor(model)
+        for row in rows:
+            choice = predictor.step(box=np.vstack([others, crowd.candidates["box"][row]]))
+            predictor.measured(dict(enumerate(crowd.power[row], 1)))
+        found.append(choice.vehicle)
+    assert found[0] == found[1] is not None

@@ -25,6 +25,7 @@ from freshbeam.tracking.site import Projection, SensorModel, Site
 
 STRIDE = 7919  # between places in the tables of random numbers
 NOBODY = np.empty((0, 3))
+GATE = 10  # candidates that are weighed for one user
 LONGEST_STEP = 0.25  # seconds over which the flow is taken to be steady
 
 
@@ -177,6 +178,9 @@ def sense(
     waited = cloud.now - (cloud.began if first else cloud.sensed)
     volume = math.prod(site.extent[:axes].tolist())
     others = max(sensor.others, len(places) - 1.5)
+    everyone = np.zeros(len(places))
+    near = _gate(sensor, cloud, places) if len(places) > GATE else slice(None)
+    places, scores = places[near], scores[near]
     density = (tuning.crowding * others + tuning.wrong) / volume
     missed = (tuning.crowding * others * sensor.missed + tuning.wrong) / volume
     if others > 0.1:
@@ -194,9 +198,18 @@ def sense(
     unclaimed = np.column_stack([places, 1 - odds / (1 + odds.sum())])
     after = (cloud.began, _next(draw + 1), cloud.reference, cloud.now, cloud.heard, cloud.now)
     corrected = Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-4:])
-    return corrected if first or len(site.motion.flow) > 1 else _calmed(
-        site, corrected, waited
-    ), odds
+    if not first and len(site.motion.flow) == 1:
+        corrected = _calmed(site, corrected, waited)
+    everyone[near] = odds
+    return corrected, everyone
+
+
+def _gate(sensor: SensorModel, cloud: Cloud, places: FloatArray) -> IntArray:
+    """The candidates that are nearest to any of a sample of the belief."""
+    marks = (np.arange(GATE) + 0.5) / GATE
+    sample = cloud.particles[STATE:, np.searchsorted(cloud.particles[WEIGHT].cumsum(), marks)]
+    misses = places[:, :, None] - sensor.reads[: places.shape[1]] @ sample
+    return np.sort(np.argpartition((misses * misses).sum(1).min(1), GATE)[:GATE])
 
 
 def _calmed(site: Site, cloud: Cloud, seconds: float) -> Cloud:

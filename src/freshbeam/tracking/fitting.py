@@ -55,7 +55,10 @@ def fit_site(survey: Survey, sensors: Mapping[str, Sensor], succession: bool = T
         survey.seconds, survey.passes, seen.slots, seen.seconds, sighted
     )
     if (strongest[known] != NONE).sum() < LEAST_SLOTS:
-        raise TooLittle(f"Too few training slots have both a beam and a place from {first}.")
+        raise TooLittle(
+            f"Too few training slots have both a place from {first} and a strongest beam. That "
+            "takes the powers of several beams in a slot, or a `beam` column that names it."
+        )
     others = {name: len(survey.sightings[name].slots) for name in users}
     clutter = {name: _traffic(survey.sightings[name], users[name]) for name in others}
     survey = survey._replace(sightings=users).take(np.flatnonzero(known))
