@@ -7,7 +7,7 @@ import pytest
 
 import freshbeam
 from freshbeam import UserError
-from freshbeam.runtime import Station
+from freshbeam.runtime import Predictor, Station
 from freshbeam.sensing.sensors import Camera
 
 

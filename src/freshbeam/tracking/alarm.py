@@ -122,7 +122,7 @@ def _alike(one: Finding, other: Finding) -> bool:
 class Alarm:
     """It rings when so many of the last stretches do not fit in like manner; until as many do.
 
-    It takes one more to blame a sensor, whose drift the filter follows, and two more if they differ.
+    It takes one more to blame a sensor, whose drift the filter follows, and two if they differ.
     """
 
     def __init__(self, stretches: int = 2) -> None:
