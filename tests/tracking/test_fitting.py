@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from scipy.optimize import least_squares, nnls
 from scipy.signal import lfilter
 
 from freshbeam.sensing.sensors import Camera
@@ -13,8 +14,27 @@ from freshbeam.tracking.geometry import find_array, with_cells
 from freshbeam.tracking.grid import coordinates
 from freshbeam.tracking.motion import BOLDER, find_routes, fit_unrest
 from freshbeam.tracking.smoothing import blur, regress
+from freshbeam.tracking.solving import nonnegative, robust_step
 from freshbeam.tracking.steps import finish
 from freshbeam.tracking.survey import Sightings
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_least_squares_agree_with_scipy(seed):
+    rng = np.random.default_rng(seed)
+    terms, target = rng.normal(size=(8, 3)), rng.normal(size=8)
+    weights, error = nnls(terms, target)
+    assert np.hstack(nonnegative(terms, target)) == pytest.approx([error, *weights], abs=1e-9)
+    x, guess = np.linspace(0, 2, 30), np.ones(2)
+    y = 3 * np.exp(-0.7 * x) + 0.05 * rng.standard_t(2, 30)
+
+    def misses(p):
+        return p[0] * np.exp(-p[1] * x) - y
+
+    expected = least_squares(misses, guess, loss="soft_l1", f_scale=0.1).x
+    for _ in range(15):
+        _, guess = robust_step(misses, guess, 0.1)
+    assert guess == pytest.approx(expected, abs=1e-3)
 
 
 def test_a_blur_is_a_sum_of_gaussians():

@@ -1,10 +1,12 @@
 """Finding the array: the centre and axis from which the bearing best explains the beams."""
 
+from functools import partial
+
 import numpy as np
-from scipy.optimize import least_squares
 
 from freshbeam.conventions import FloatArray, IntArray
 from freshbeam.tracking.grid import Grid, coordinates
+from freshbeam.tracking.solving import robust_step
 from freshbeam.tracking.steps import Steps
 
 SAMPLE = 500  # slots
@@ -62,22 +64,20 @@ def find_array(
         return np.concatenate([ranks - powers @ cubic, PULL * guess, HOLD[:d] * (axis - along)])
 
     def refine(
-        guess: FloatArray, ranks: FloatArray, rounds: int
+        guess: FloatArray, ranks: FloatArray, steps: int
     ) -> Steps[tuple[float, FloatArray]]:
-        for _ in range(rounds):
-            yield
-            fit = least_squares(
-                misses, guess, loss="soft_l1", f_scale=0.1, max_nfev=4, args=[ranks]
-            )
-            guess = fit.x
-        return fit.cost, guess
+        for step in range(steps):
+            if step % 3 == 0:
+                yield
+            cost, guess = robust_step(partial(misses, ranks=ranks), guess, 0.1)
+        return cost, guess
 
     fits, ranks = [], _ranks(z @ along, labels)
     for centre in (side * other for other in others for side in (-2, -0.8, 0.8, 2)):
-        fits.append((yield from refine(np.concatenate([centre, along, [0.3, 0]]), ranks, 2)))
+        fits.append((yield from refine(np.concatenate([centre, along, [0.3, 0]]), ranks, 6)))
     best = min(fits, key=lambda fit: fit[0])[1]
     for _ in range(2):
-        _, best = yield from refine(best, _ranks(bearings(best), labels), 3)
+        _, best = yield from refine(best, _ranks(bearings(best), labels), 9)
     axes = np.linalg.svd(best[None, d:-2])[2].copy()
     height = float(np.hypot(unseen * best[-2], 1e-3) * spread)
     grid = Grid(best[:d] * spread + middle, axes, height, np.zeros(d), np.ones(d), np.ones(d, int))

@@ -4,13 +4,13 @@ from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import nnls
 
 from freshbeam.conventions import FloatArray, IntArray
 from freshbeam.tracking.grid import Grid, cells_of
 from freshbeam.tracking.paths import velocities
 from freshbeam.tracking.site import Motion, Starts
 from freshbeam.tracking.smoothing import regress
+from freshbeam.tracking.solving import nonnegative
 from freshbeam.tracking.steps import Steps
 from freshbeam.tracking.survey import runs
 
@@ -156,7 +156,7 @@ def fit_unrest(
         trials = []
         for tau in LIFETIMES:
             terms = np.column_stack([2 + 0 * h, h, 2 * tau**2 * (h / tau + np.expm1(-h / tau))])
-            weights, miss = nnls(terms / variogram[:, None], np.ones(len(h)))
+            miss, weights = nonnegative(terms / variogram[:, None], np.ones(len(h)))
             trials.append((miss, *weights, tau))
         fits.append(min(trials)[1:])
     noise, diffusion, variance, lifetime = np.array(fits).T

@@ -36,8 +36,6 @@ class Radar(Camera):
     columns = ("unit1_radar", "unit1_radar_1", "radar")
 
     def prepare(self, observation: Any) -> Array:
-        from scipy.fft import fft2  # several times faster than NumPy's, but slow to import
-
         cube = echoes.read_numbers(observation)
         if cube.ndim != 3 or min(cube.shape) < 2 or not np.iscomplexobj(cube):
             raise Rejected("not a complex cube, shaped (antennas, samples, chirps)")
@@ -45,7 +43,7 @@ class Radar(Camera):
             raise Rejected("not finite")
         _, samples, chirps = cube.shape
         window = np.outer(*(np.hanning(n + 1)[:-1].astype(np.float32) for n in (samples, chirps)))
-        cells = fft2(cube * (window / (np.abs(cube).max() or 1)))
+        cells = np.fft.fft2(cube * (window / (np.abs(cube).max() or 1)))
         power = (cells.real**2 + cells.imag**2).sum(0)
         # A made-up cube may have no noise, and rounding errors are not echoes.
         threshold = max(np.median(power), 1e-10 * power.max()) * 10 ** (THRESHOLD_DB / 10)
