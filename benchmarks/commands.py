@@ -5,34 +5,44 @@ import subprocess
 import sys
 import time
 
-MILLION = """
-import sys
-from freshbeam.runtime import Predictor
-from pathlib import Path
 
-predictor = Predictor(sys.argv[1], budget=0.02, probes=3)
-frames = [path.read_bytes() for path in sorted(Path(sys.argv[2]).rglob("*.jpg"))[:20]]
-for slot in range(1, 1_000_001):
-    choice = predictor.step(camera=frames[slot // 50 % 20] if predictor.sense_next else None)
-    predictor.measured({beam: 1 / (1 + abs(beam - slot // 3 % 32)) for beam in choice.probe})
-    if slot in (100_000, 1_000_000):
-        status = Path("/proc/self/status").read_text()
-        resident = int(status.split("VmRSS:")[1].split()[0]) // 1024
-        print(f"Serving, after {slot:,} slots: {resident} MB resident")
-"""
-
-
-def measure(*arguments):
+def measure(*arguments, source=None):
     """Seconds, and the peak of the process's own memory in MB: mapped files do not count."""
     command, peak = [sys.executable, *map(str, arguments)], 0
     began = time.perf_counter()
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    with subprocess.Popen(command, env=environment, **quiet) as process:
         while process.poll() is None:
             with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
                 peak = max([peak, *(int(x.split()[1]) for x in status if x.startswith("RssAnon"))])
             time.sleep(0.01)
     assert process.returncode == 0, command
     return time.perf_counter() - began, peak / 1024
+
+
+def first_scores(inputs, work, old):
+    """`train` and then `evaluate`, beside the source folder `old` of an earlier release."""
+    print("\n| train, then evaluate | before | now | ratio |\n" + "| --- " * 4 + "|")
+    for name, (data, sensor, options) in inputs.items():
+        seconds = []
+        for source in (old, None):
+            model, verb = work / "first", ["-m", "freshbeam"]
+            train = [
+                "train",
+                data,
+                "--sensor",
+                sensor,
+                "--beams",
+                32,
+                "--overwrite",
+                "--out",
+                model,
+            ]
+            steps = train, ["evaluate", model, data, *options]
+            seconds.append(sum(measure(*verb, *step, source=source)[0] for step in steps))
+        before, now = seconds
+        print(f"| {name} | {before:.1f} s | {now:.1f} s | {before / now:.1f}× |", flush=True)
 
 
 def _verbs(data, sensor, work):
@@ -48,14 +58,7 @@ def _verbs(data, sensor, work):
         "train paper, 3 epochs": [*train, work / "paper", *paper],
         "distil, 3 epochs": [*train, work / "student", *paper, "--teacher", work / "paper"],
         "evaluate": [*verb, "evaluate", model, data],
-        "evaluate, adaptive, 3 probes": [
-            *verb,
-            "evaluate",
-            model,
-            data,
-            "--probes=3",
-            "--policy=adaptive",
-        ],
+        "evaluate, link and one probe": [*verb, "evaluate", model, data, "--link", "--probes=1"],
         "export": [*verb, "export", model, "--out", work / "anytime.onnx", "--overwrite"],
         "predict at 0.1": [*verb, "predict", work / "anytime.onnx", data, "--budget", 0.1],
     }
@@ -78,7 +81,3 @@ def run(inputs, work):
     print(f"\n| command | {' | '.join(inputs)} |\n" + "| --- " * (len(inputs) + 1) + "|")
     for name, cells in rows.items():
         print(f"| {name} | {' | '.join(cells)} |", flush=True)
-
-
-def million_slots(export, data):
-    subprocess.run([sys.executable, "-c", MILLION, os.fspath(export), os.fspath(data)], check=True)

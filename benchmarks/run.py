@@ -1,6 +1,6 @@
 """Every speed figure, from one run.
 
-    python benchmarks/run.py WORK [--deepsense DIR] [--only epochs serving ...]
+    python benchmarks/run.py WORK [--deepsense DIR] [--old SRC] [--only epochs serving ...]
 
 WORK keeps the simulated recordings (11 GB) between runs. With --deepsense, Scenario 5's frames and
 the GPS of Scenarios 6 and 9 are used; without, simulated ones.
@@ -13,16 +13,18 @@ from pathlib import Path
 
 import commands
 import serving
+import station
 import torch
 import training
 
 import freshbeam
 
-SECTIONS = ("epochs", "trainings", "study", "serving", "commands")
+SECTIONS = ("epochs", "trainings", "study", "first", "station", "serving", "commands")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", type=Path)
 parser.add_argument("--deepsense", type=Path)
+parser.add_argument("--old", type=Path, help="the src folder of a checkout of 0.1.0")
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
 
 
@@ -31,7 +33,7 @@ def simulated(work, slots):
     return folder if folder.exists() else freshbeam.simulate(folder, slots, seed=slots)
 
 
-def main(work, deepsense, only, scratch):
+def main(work, deepsense, old, only, scratch):
     os.environ["FRESHBEAM_CACHE"] = str(scratch / "cache")
     frames = deepsense / "scenario5" if deepsense else simulated(work, 2300)
     gps = deepsense / "scenario9" if deepsense else simulated(work, 6000)
@@ -42,6 +44,14 @@ def main(work, deepsense, only, scratch):
         training.whole_trainings(freshbeam.load(frames))
     if "study" in only:
         training.study(freshbeam.load(gps), scratch)
+    if "first" in only and old:
+        small = deepsense / "scenario6" if deepsense else simulated(work, 900)
+        inputs = {f"{data.name}, GPS": (data, "gps", []) for data in (small, gps)}
+        inputs |= {f"{k}, three probes": (d, s, ["--probes=3"]) for k, (d, s, _) in inputs.items()}
+        commands.measure("-m", "freshbeam", "evaluate", "blank", small, "--probes=2")  # compiles
+        commands.first_scores(inputs | {"frames": (frames, "camera", [])}, scratch, old)
+    if "station" in only:
+        station.main(old)
     if "commands" in only:
         inputs = {
             f"Scenario {n}, GPS": (deepsense / f"scenario{n}", "gps") for n in (6, 9) if deepsense
@@ -58,7 +68,6 @@ def main(work, deepsense, only, scratch):
             name: freshbeam.export(m, scratch / f"served-{name}") for name, m in models.items()
         }
         serving.run(recording, exports)
-        commands.million_slots(exports["anytime"], frames)
 
 
 if __name__ == "__main__":

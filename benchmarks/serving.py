@@ -22,15 +22,25 @@ def _python(server, frames):
     return lambda path: server.step(camera=content[path]) if path else server.step()
 
 
-def _probing(predictor, frames, power):
+def _linked(predictor, frames, recording):
     content = {path: path.read_bytes() for path in frames}
-    rows = iter(np.resize(power, (SLOTS, power.shape[1])).tolist())
+    power = np.resize(recording.power, (SLOTS, recording.beams)).tolist()
+    rows = (dict(zip(recording.codebook.ids.tolist(), row, strict=True)) for row in power)
+    rows = iter(list(rows))
 
     def step(path):
         row, choice = next(rows), predictor.step(camera=content.get(path))
-        predictor.measured({beam: row[beam - 1] for beam in choice.probe})
+        predictor.measured({beam: row[beam] for beam in (choice.codebook_beams[0], *choice.probe)})
 
     return step
+
+
+def _jittering(predictor, frames):
+    """With the caller's clock, which is off by about a millisecond in each slot."""
+    content = {path: path.read_bytes() for path in frames}
+    jitter = np.random.default_rng(0).normal(0, 1e-3, SLOTS)
+    times = iter((np.arange(SLOTS) * predictor.slot_seconds + jitter).tolist())
+    return lambda path: predictor.step(camera=content.get(path), time=next(times))
 
 
 def _pipe(stack, *command):
@@ -54,8 +64,10 @@ def run(recording, exports):
     with ExitStack() as stack:
         servers = {("Python", "plain"): _python(plain.Server(), paths)}
         servers |= {("Python", name): _python(Predictor(f), paths) for name, f in exports.items()}
-        probing = Predictor(exports["anytime"], probes=3)
-        servers["Python", "anytime, 3 probes"] = _probing(probing, paths, recording.power)
+        default = exports["anytime"]
+        servers["Python", "anytime, jittering clock"] = _jittering(Predictor(default), paths)
+        linked = Predictor(default, probes=1, link=True)
+        servers["Python", "anytime, link and one probe"] = _linked(linked, paths, recording)
         servers["pipe", "plain"] = _pipe(stack, str(Path(__file__).with_name("plain.py")))
         for name, file in exports.items():
             servers["pipe", name] = _pipe(stack, "-m", "freshbeam", "predict", str(file))

@@ -4,6 +4,8 @@ from importlib import import_module
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any
 
+from freshbeam.errors import naming_missing_library
+
 __version__ = "0.2.0"
 
 if TYPE_CHECKING:
@@ -50,7 +52,8 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in _HOMES:
         raise AttributeError(f"module 'freshbeam' has no attribute {name!r}")
-    return getattr(import_module(f"freshbeam.{_HOMES[name]}"), name)
+    with naming_missing_library():
+        return getattr(import_module(f"freshbeam.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

@@ -1,7 +1,11 @@
 """The errors that users are meant to read."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
+
+# The libraries that freshbeam-lite is without.
+HEAVY = ("jinja2", "matplotlib", "onnx", "pandas", "scipy", "timm", "tomli", "torch")
 
 
 class UserError(ValueError):
@@ -10,6 +14,24 @@ class UserError(ValueError):
 
 class Rejected(ValueError):
     """An observation that cannot be used. It counts as missed; nothing stops."""
+
+
+class NotInstalled(UserError, ImportError):
+    """The work needs a library that this install is without."""
+
+
+@contextmanager
+def naming_missing_library() -> Iterator[None]:
+    """Also a decorator. Heavy libraries are imported only when they are needed."""
+    try:
+        yield
+    except ModuleNotFoundError as error:
+        if (name := (error.name or "").partition(".")[0]) not in HEAVY:
+            raise
+        raise NotInstalled(
+            f"This needs the full freshbeam, which has {name}. In its folder, run: "
+            "pip uninstall freshbeam-lite && pip install ."
+        ) from None
 
 
 def unknown(kind: str, name: str, known: Iterable[str], remedy: str = "") -> UserError:

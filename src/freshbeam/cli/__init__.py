@@ -11,7 +11,7 @@ from cyclopts import App, CycloptsError, Parameter
 import freshbeam
 from freshbeam.cli import data, models, serving, studies
 from freshbeam.cli.settings import with_settings
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, naming_missing_library
 
 COMMANDS: tuple[Callable[..., None], ...] = (
     *(studies.demo, data.simulate, data.inspect),
@@ -45,7 +45,8 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log.setLevel(logging.INFO)
     try:
         arguments = sys.argv[1:] if arguments is None else arguments
-        _app(arguments)(arguments, exit_on_error=False, print_error=False)
+        with naming_missing_library():
+            _app(arguments)(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader has what it wanted
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (UserError, CycloptsError) as error:

@@ -1,24 +1,26 @@
 """What a recording holds, and what is wrong with it."""
 
 from copy import deepcopy
-from itertools import pairwise
+from itertools import pairwise, product
 from typing import Any
 
 import numpy as np
 
-from freshbeam.conventions import NONE, IntArray, PathLike
+from freshbeam.conventions import NONE, BoolArray, FloatArray, IntArray, PathLike
 from freshbeam.core.split import parse_split
 from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Prepared
 from freshbeam.data.problems import Problems
 from freshbeam.data.reader import load
 from freshbeam.data.recording import PARTS, Recording
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, naming_missing_library
 from freshbeam.sensing.sensors import SENSORS, Camera, gps_metres
 
 UNCOVERED_METRES = 3.0
+SQUARES = 6  # in that distance
 
 
+@naming_missing_library()
 def inspect(
     data: PathLike | Recording,
     *,
@@ -89,9 +91,19 @@ def _uncovered(recording: Recording, train: IntArray, test: IntArray) -> dict[st
         "beam_slots": len(unseen),
     }
     if "gps" in recording.sensors:
-        from scipy.spatial import KDTree
-
         present, metres = recording.present("gps"), gps_metres(recording.observations["gps"])
-        distance = KDTree(metres[train[present[train]]]).query(metres[test[present[test]]])[0]
-        found["position_slots"] = int((distance > UNCOVERED_METRES).sum())
+        known, later = (metres[rows[present[rows]]] for rows in (train, test))
+        found["position_slots"] = int((~_near(later, known)).sum())
     return found
+
+
+def _near(places: FloatArray, known: FloatArray) -> BoolArray:
+    """Whether each is within `UNCOVERED_METRES` of a known place, by squares of half a metre."""
+    asked, visited = (
+        (each / UNCOVERED_METRES * SQUARES).round() @ [1, 1j] for each in (places, known)
+    )
+    steps = [complex(*step) for step in product(range(-SQUARES, SQUARES + 1), repeat=2)]
+    disc = [step for step in steps if abs(step) <= SQUARES]
+    squares, which = np.unique(asked, return_inverse=True)
+    visited = np.unique(visited)
+    return np.any([np.isin(squares + step, visited) for step in disc], axis=0)[which]

@@ -7,12 +7,14 @@ from typing import Any
 from freshbeam import __version__, files
 from freshbeam.conventions import PathLike
 from freshbeam.core import store
+from freshbeam.errors import naming_missing_library
 from freshbeam.models.envelope import empty_graph, serialise
 from freshbeam.models.exported import Exported
 from freshbeam.models.learnt import Learnt
 from freshbeam.models.model import Model
 
 
+@naming_missing_library()
 def export(model: PathLike | Model, out: PathLike, overwrite: bool = False) -> Path:
     """Write the model so that it is served without PyTorch.
 

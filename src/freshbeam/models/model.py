@@ -9,7 +9,7 @@ from freshbeam.conventions import Array, PathLike
 from freshbeam.core import store
 from freshbeam.core.estimator import Estimator
 from freshbeam.core.split import Split, parse_split
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, naming_missing_library
 from freshbeam.models.exported import Exported, is_sealed, read_header
 from freshbeam.models.learnt import Learnt
 from freshbeam.sensing.spec import Spec
@@ -64,6 +64,7 @@ class Model:
         return loaded
 
     @classmethod
+    @naming_missing_library()
     def _restore(cls, arrays: dict[str, Array], description: dict[str, Any]) -> "Model":
         spec, settings = Spec.restore(description["spec"]), restore(description["settings"])
         saved = {n.removeprefix(STATE): arrays.pop(n) for n in [*arrays] if n.startswith(STATE)}

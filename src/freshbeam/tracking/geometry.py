@@ -63,9 +63,7 @@ def find_array(
         cubic = np.linalg.solve(powers.T @ powers + 1e-6 * np.eye(4), powers.T @ ranks)
         return np.concatenate([ranks - powers @ cubic, PULL * guess, HOLD[:d] * (axis - along)])
 
-    def refine(
-        guess: FloatArray, ranks: FloatArray, steps: int
-    ) -> Steps[tuple[float, FloatArray]]:
+    def refine(guess: FloatArray, ranks: FloatArray, steps: int) -> Steps[tuple[float, FloatArray]]:
         for step in range(steps):
             if step % 3 == 0:
                 yield

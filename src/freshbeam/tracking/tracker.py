@@ -1,6 +1,8 @@
 """The default model as an estimator."""
 
+import logging
 from collections.abc import Sequence
+from pathlib import Path
 from threading import Lock
 from typing import Any
 
@@ -16,9 +18,11 @@ from freshbeam.tracking.alarm import Alarm, Finding, examine
 from freshbeam.tracking.belief import Belief, Step
 from freshbeam.tracking.filter import Cloud
 from freshbeam.tracking.learning import Learner, Refit
-from freshbeam.tracking.particles import CELL, UNIFORM, WEIGHT
+from freshbeam.tracking.particles import CELL, UNIFORM, WEIGHT, predict
 from freshbeam.tracking.site import Site, site_of
 from freshbeam.tracking.survey import Survey, from_diary
+
+log = logging.getLogger(__name__)
 
 BREAK_SECONDS = 10.0  # a gap so long, and of so many slots, ends a pass
 BREAK_SLOTS = 20
@@ -49,6 +53,10 @@ class Tracker(Estimator):
         detect: Encode,
         memories: Sequence[Survey | None] | None = None,
     ) -> None:
+        if not predict.signatures and not any(
+            Path(predict.stats.cache_path).glob("particles.*.nbi")
+        ):
+            log.info("Compiling the filter. That takes about ten seconds, and is done only once.")
         self.spec, self.sites, self.detect = spec, list(sites), detect
         self.hears = all(site.powers is not None for site in sites)
         self.alarms = [Alarm() for _ in sites]

@@ -17,7 +17,7 @@ from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Inputs, fingerprint
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, naming_missing_library
 from freshbeam.models.model import Body, Model
 from freshbeam.models.recipe import Recipe
 from freshbeam.sensing.sensors import SENSORS, Box, Camera, Gps, Position, Sensor
@@ -32,6 +32,7 @@ from freshbeam.training.task import Part, Task
 log = logging.getLogger(__name__)
 
 
+@naming_missing_library()
 def train(
     data: PathLike | Recording | Sequence[PathLike | Recording],
     out: PathLike | None = None,

@@ -50,6 +50,8 @@ def _load(path: Path) -> Array:
         raise
     except FileNotFoundError:
         raise Rejected("file not found") from None
+    except ModuleNotFoundError:
+        raise Rejected("a .mat file, which needs SciPy: pip install scipy") from None
     except NotImplementedError:
         raise Rejected("in MATLAB's format 7.3; save it with -v7") from None
     except Exception as error:  # both readers raise errors of many kinds on damaged files
