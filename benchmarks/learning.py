@@ -12,7 +12,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-from accuracy import SITES, header, row, scenario, site_row
+from accuracy import SEEDS, SITES, header, row, scenario, score, site_row
 from matplotlib.figure import Figure
 
 import freshbeam
@@ -53,8 +53,8 @@ def cold(recordings, models, plot):
     figures, curves = [], []
     for recording, model in zip(recordings, models, strict=True):
         blank = freshbeam.blank(recording.codebook, "gps", model.spec.slot)
-        losses = np.mean([play(blank, recording, probes=2, seed=s)[0] for s in range(3)], 0)
-        (trained,) = freshbeam.evaluate(model, recording, link=True, probes=2)
+        losses = np.mean([play(blank, recording, probes=2, seed=s)[0] for s in SEEDS], 0)
+        trained = score(model, recording, "test", link=True, probes=2)
         (climbing,) = freshbeam.evaluate(
             model, recording, "off", probes=3, search="climb", on="all"
         )
@@ -94,13 +94,16 @@ def turned(recordings, models, _):
             )
             for each in (power, np.roll(power, TURN, 1))
         )
-        unturned = play(model, same, probes=1)[0]
-        deaf, stale = play(model, other, probes=1)
-        learnt = play(model, other, probes=1, learn=True)[0]
-        flagged = passes[stale.argmax()] if stale.any() else np.inf
-        figures.append([flagged, *(each[passes >= 10].mean() for each in (unturned, deaf, learnt))])
+        runs = []
+        for seed in SEEDS:
+            unturned = play(model, same, probes=1, seed=seed)[0]
+            deaf, stale = play(model, other, probes=1, seed=seed)
+            learnt = play(model, other, probes=1, seed=seed, learn=True)[0]
+            flagged = passes[stale.argmax()] if stale.any() else np.inf
+            runs.append([flagged, *(x[passes >= 10].mean() for x in (unturned, deaf, learnt))])
+        figures.append(np.mean(runs, 0))
     header("one probe", *NAMES)
-    row("passes until flagged", [f"{each[0]:.0f}" for each in figures])
+    row("passes until flagged", [f"{each[0]:.1f}" for each in figures])
     names = ("passes 11 to 20, not turned", "turned", "turned, learning")
     for name, values in zip(names, np.transpose(figures)[1:], strict=True):
         row(name, values)
@@ -110,7 +113,7 @@ def unchanged(recordings, models, _):
     header("one probe, test slots", *NAMES, "mean")
     for learn in (False, True):
         results = [
-            freshbeam.evaluate(model, recording, link=True, probes=1, learn=learn)[0]
+            score(model, recording, "test", link=True, probes=1, learn=learn)
             for recording, model in zip(recordings, models, strict=True)
         ]
         for key in ("power_loss_db", "stale"):

@@ -1,6 +1,6 @@
 """A simulated testbed for the tutorials: a GPS receiver, and a radio with the beams 0 to 31.
 
-    python testbed.py        # writes drive.csv, as a testbed might log it
+python testbed.py        # writes drive.csv, as a testbed might log it
 """
 
 import csv
@@ -19,7 +19,9 @@ class Testbed:
 
     def __init__(self, slots=2000, seed=1):
         with tempfile.TemporaryDirectory() as folder:
-            street = freshbeam.load(freshbeam.simulate(Path(folder, "s"), slots, seed, sensors="gps"))
+            street = freshbeam.load(
+                freshbeam.simulate(Path(folder, "s"), slots, seed, sensors="gps")
+            )
         self.fixes, self.passes = street.observations["gps"], street.passes
         self.dbm = 10 * np.log10(street.power[:, ::2]) - 70
         self.slot = 0
@@ -51,7 +53,9 @@ def write_log(path):
         for slot, now in enumerate(testbed):
             if swept := slot % 5 == 0 or testbed.user_attached():
                 fix, in_use = testbed.read_gps(), max(BEAMS, key=testbed.measure_dbm)
-            powers = [round(testbed.measure_dbm(b), 1) if swept or b == in_use else "" for b in BEAMS]
+            powers = [
+                round(testbed.measure_dbm(b), 1) if swept or b == in_use else "" for b in BEAMS
+            ]
             log.writerow([round(1000 * now), testbed.passes[slot], *fix, 21.5, *powers])
 
 

@@ -1,5 +1,6 @@
 """Commands that deploy."""
 
+import gc
 import sys
 from pathlib import Path
 from typing import Annotated, Any
@@ -88,6 +89,7 @@ def predict(
         resumed, budget, slot_seconds=slot_seconds, threads=threads, log=log, **options
     )
     saver = pipe.Saver(predictor, state, save_every) if state else None
+    gc.freeze()  # or a full collection, through all that is loaded, would hold up a slot
     pipe.serve(predictor, sys.stdin.buffer, sys.stdout.buffer, saver)
 
 

@@ -18,6 +18,7 @@ from freshbeam.tracking.steps import finish
 from freshbeam.tracking.survey import Survey
 
 MISFIT = 0.6  # of a stretch that does not fit
+SURE = 0.75  # their mean, for the alarm to ring
 FIT = 0.35  # of one that does
 WARY = 0.45
 LEAST_SLOTS = 10
@@ -140,9 +141,10 @@ class Alarm:
         if finding.misfit >= MISFIT:
             self.reasons.append(finding.reason)
             unfit = [each for each in findings if each.misfit >= MISFIT]
-            alike = [each.reason for each in unfit if _alike(each, finding)]
-            needed = self.stretches + set(alike).isdisjoint(RADIO_REASONS)
-            self.ringing |= len(alike) >= needed or len(unfit) >= self.stretches + 2
+            alike = [each for each in unfit if _alike(each, finding)]
+            needed = self.stretches + all(each.reason not in RADIO_REASONS for each in alike)
+            sure = len(alike) >= needed and sum(each.misfit for each in alike) >= needed * SURE
+            self.ringing |= sure or len(unfit) >= self.stretches + 2
         elif max(misfits[-self.stretches :]) < WARY:
             self.ringing = False
             self.reasons.clear()

@@ -111,10 +111,13 @@ def _fit_radio(
     if powered:
         rows &= heard.any(1)
     heard = (heard if powered else np.ones_like(heard)) & rows[:, None]
+    yield
     moves = paths.velocities(path, seconds, passes, LEAD_SPAN) * may_lead
     grid, lead = yield from find_array(path[rows], moves[rows], labels[rows])
+    yield
     folds = _folds(passes[rows])
     path, errors = paths.later(path, seconds, passes, -lead), np.zeros_like(path)
+    yield
     snr = radio.over_floor(survey.levels[rows]) if powered else None
     patterns = np.zeros(heard.shape, np.float32)
     rounds = ROUNDS if powered else 0  # only powers can show the filter such errors
@@ -123,12 +126,14 @@ def _fit_radio(
         places = path - errors
         if done in (0, rounds):
             grid = with_cells(grid, places[rows], labels[rows], beams)
+            yield
         cells = cells_of(grid, places[rows])
         if snr is None:
             patterns[rows] = 1 + (losses := radio.label_losses(labels[rows], beams))
         else:
             wide = [grid.shape[0] / 64, *(grid.shape[1:] / 4)]
             sweeps = yield from radio.expected_sweeps(cells, snr, grid.shape, wide)
+            yield
             patterns[rows] = np.square(sweeps / sweeps.max(1, keepdims=True))
         if done in (0, rounds):
             bandwidths = yield from choose_bandwidths(cells, patterns[rows], grid.shape, folds)
@@ -139,6 +144,7 @@ def _fit_radio(
     powers = None
     if snr is not None:
         losses = 10 * np.log10((1 + sweeps) / (1 + sweeps.max(1, keepdims=True)))
+        yield
         times = clock(seconds, passes)[rows]
         powers = yield from radio.fit_power_map(
             cells, sweeps, heard[rows], times, grid.shape, bandwidths

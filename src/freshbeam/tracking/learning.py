@@ -105,13 +105,17 @@ class Learner:
             # A beam that is wrongly believed in gets measured, and one wrongly given up does not.
             its += MARGIN * (former is not None and len(set(former.tolist())) < len(former))
             if its < least:
-                findings = (examine(option, stretch, False) for stretch in trial)
-                # Against a burst of bad readings, any site is as good as another.
-                if all(f is None or f.misfit < WARY for f in findings):
-                    least, best = its, (option, former)
-        if best and changed:
+                least, best = its, (option, former)
+        if best is None:
+            return None
+        # Against a burst of bad readings, any site is as good as another.
+        findings = (examine(best[0], stretch, False) for stretch in trial)
+        misfits = [finding.misfit for finding in findings if finding]
+        if sum(misfits) > WARY * len(misfits):
+            return None
+        if changed:
             self._move_on(best[1])
-        return best and best[0]
+        return best[0]
 
     def _move_on(self, former: IntArray | None) -> None:
         """Forget the site as it was; or, if only its beams have other ids, renumber the memory."""

@@ -38,8 +38,10 @@ def expected_sweeps(
         return snr
     known, beams = np.where(heard, snr, 0), snr.shape[1]
     peaks, apart = known.max(1, keepdims=True), abs(np.arange(beams) - known.argmax(1)[:, None])
+    yield
     offsets, shares = apart[heard], (known / peaks)[heard]
     lobe = (np.bincount(offsets, shares, beams) + 0.05) / (np.bincount(offsets, None, beams) + 1)
+    yield
     guessed, weights = np.where(heard, snr, peaks * lobe[apart]), np.where(heard, 1, GUESS)
     gains = np.ones((len(snr), 1), np.float32)
     for _ in range(3):
@@ -48,10 +50,12 @@ def expected_sweeps(
             blur(sum_by_cell(cells, each, shape), shape, bandwidths)
             for each in (weights * gains * guessed, weights * gains**2)
         )
+        yield
         usual = sums[cells] / counts[cells]
         squares = (usual**2 * heard).sum(1, keepdims=True)
         prior = 0.05 * np.square(usual.max(1, keepdims=True))
         gains = ((usual * known).sum(1, keepdims=True) + prior) / (squares + prior)
+    yield
     return np.where(heard, snr, gains * usual)
 
 
@@ -68,10 +72,12 @@ def fit_beam_map(
     for values in (losses, best / best.sum(1, keepdims=True)):
         yield
         tables.append(np.vstack([regress(cells, values, shape, bandwidths), values.mean(0)]))
+    yield
     tables[1] /= tables[1].sum(1, keepdims=True)
     yield
     counts = blur(sum_by_cell(cells, heard, shape), shape, [2 * each for each in bandwidths])
     ignorance = 1 / (1 + np.vstack([counts, counts.mean(0)]))
+    yield
     # A beam that was never the best is taken to lead the others as the usual best does.
     beams, labels = losses.shape[1], losses.argmax(1)
     sums = sum_by_cell(labels, losses, np.array([beams])).T + 0.1 * losses.mean() * (
@@ -108,6 +114,7 @@ def fit_power_map(
     # Where a beam was not measured, it may be off by some decibels.
     squares = np.where(heard, np.minimum(misses**2, 9), 4)
     noise = regress(cells, squares, shape, wide, np.where(heard, 1, 0.02), shrink=3) + LEAST_NOISE
+    yield
     fades, apart = np.log(gains), np.diff(times)
     near = apart < 3 * np.median(apart) if len(apart) else apart > 0
     steps, seconds = np.diff(fades)[near], apart[near].sum() + 0.1
