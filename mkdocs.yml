@@ -1,8 +1,6 @@
 site_name: freshbeam
 strict: true
-theme:
-  name: material
-  font: false  # or each reader's browser would fetch them from Google
+theme: {name: readthedocs, highlightjs: false}  # which a reader would fetch from a third party
 hooks: [docs/hooks.py]
 exclude_docs: hooks.py
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}

@@ -25,6 +25,7 @@ parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", type=Path)
 parser.add_argument("--deepsense", type=Path)
 parser.add_argument("--old", type=Path, help="the src folder of a checkout of 0.1.0")
+parser.add_argument("--slots", nargs="+", type=int, default=(6000, 60_000), help="for commands")
 parser.add_argument("--only", nargs="+", choices=SECTIONS, default=SECTIONS)
 
 
@@ -33,7 +34,7 @@ def simulated(work, slots):
     return folder if folder.exists() else freshbeam.simulate(folder, slots, seed=slots)
 
 
-def main(work, deepsense, old, only, scratch):
+def main(work, deepsense, old, slots, only, scratch):
     os.environ["FRESHBEAM_CACHE"] = str(scratch / "cache")
     frames = deepsense / "scenario5" if deepsense else simulated(work, 2300)
     gps = deepsense / "scenario9" if deepsense else simulated(work, 6000)
@@ -56,9 +57,7 @@ def main(work, deepsense, old, only, scratch):
         inputs = {
             f"Scenario {n}, GPS": (deepsense / f"scenario{n}", "gps") for n in (6, 9) if deepsense
         }
-        inputs |= {
-            f"{n:,} simulated frames": (simulated(work, n), "camera") for n in (6000, 60_000)
-        }
+        inputs |= {f"{n:,} simulated frames": (simulated(work, n), "camera") for n in slots}
         commands.run(inputs, scratch)
     if "serving" in only:  # last: it sets torch to one thread
         recording = freshbeam.load(frames).with_beams(32)
