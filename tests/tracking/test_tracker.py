@@ -37,6 +37,15 @@ def test_a_parked_car_is_predicted_to_stay(tracker, road, jitter):
     assert np.ptp(beams[80:]) <= 2 and abs(np.median(beams[80:]) - road.labels[rows[30]] - 1) <= 2
 
 
+def test_a_first_box_is_believed_wherever_it_is(simulated):
+    street = simulated(sensor="box")
+    model, errors = freshbeam.train(street), []
+    for row in street.rows("test")[::10]:
+        if len(boxes := street.candidates["box"][row]):
+            errors.append(abs(Predictor(model).step(box=boxes).beams[0] - 1 - street.labels[row]))
+    assert np.mean(np.array(errors) <= 2) > 0.95
+
+
 def test_a_road_that_was_only_driven_one_way_is_followed_the_other_way_too(ramp):
     forth = ramp(400, time=np.arange(400) / 10)
     back = replace(

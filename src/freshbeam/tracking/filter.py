@@ -177,7 +177,7 @@ def sense(
     first = math.isnan(cloud.sensed)
     waited = cloud.now - (cloud.began if first else cloud.sensed)
     volume = math.prod(site.extent[:axes].tolist())
-    others = max(sensor.others, len(places) - 1.5)
+    others = max(sensor.others, float(scores.sum()) - 1.5)
     everyone = np.zeros(len(places))
     near = _gate(sensor, cloud, places) if len(places) > GATE else slice(None)
     places, scores = places[near], scores[near]
@@ -188,7 +188,8 @@ def sense(
         hidden = 1 - min((1 - cloud.others[:, -1]).sum(), 1)
         missed *= 1 + tuning.hiding * hidden * math.exp(-waited / tuning.hiding_seconds)
     shifted = tuning.shift_rate * min(waited, 1) * (cloud.now - cloud.heard < 1)
-    moved = tuning.move_rate * min(waited + 0.1, 3) / volume
+    # The few particles of late starts are too far apart for a sharp sensor.
+    moved = max(tuning.move_rate * min(waited + 0.1, 3), first * tuning.late_start) / volume
     chances = (moved, missed, tuning.shift_chance if first else shifted)
     model = (sensor.reads[:axes], sensor.noise[:axes], sensor.lead, sensor.drift_row, tuning.shift)
     odds = kernels.sense(particles, covariance, places, scores, *model, chances, site.motion, draw)
