@@ -120,6 +120,11 @@ def test_every_command_that_reads_data_takes_columns(cli, command):
     ("change", "columns", "cause"),
     [
         (lambda t: t.assign(time=(1000 * t.time).round()), None, "slots of 100 s.*time_ms=time"),
+        (
+            lambda t: t.assign(time=[f"{100 * n:,}" for n in range(len(t))]),
+            "time_ms=time",
+            "thousands separator",
+        ),
         (lambda t: t.assign(lat=t.lon, lon=t.lat), None, "swapped"),
         (lambda t: t.assign(time=t.time.round()), None, "line 3.*also the time of line 2"),
         (lambda t: per_beam(t).rename(columns={"beam": "tx"}), None, "of which beam"),
