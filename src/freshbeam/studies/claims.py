@@ -15,6 +15,7 @@ from freshbeam.studies.intervals import average, by_pass, by_run, interval
 PREFIX = "paper/"
 NEAR = 0.05  # of accuracy: "near full sensing"
 SAME = 0.02  # of accuracy: "matches", "gains nothing"
+STALL = 0.47  # where the paper's undistilled student stops
 LOSSES = ("", "-kl-0.1", "-kl-0.9")
 
 Differences = dict[str, pd.DataFrame]
@@ -130,6 +131,7 @@ def _distillation(top: Runs) -> Differences:
 def _stall(top: Runs) -> Differences:
     full = top("student", [1])
     return {
+        "(47 + 5) − undistilled at 1": STALL + NEAR - full,
         "2 − gain from 0.5 to 1": SAME - (full - top("student", [0.5])),
         "Age-KD − undistilled at 1": top("age-kd", [1]) - full,
     }
@@ -176,7 +178,7 @@ CLAIMS = (
     Claim("KL wants γ 0.1 at low budgets and 0.9 at high; MSE matches the better.", _losses),
     Claim("A full-sampling teacher makes the better student.", _teachers),
     Claim("Distillation helps at every budget, and Age-KD is best.", _distillation),
-    Claim("The undistilled student with age stalls.", _stall, "47%", (("student", 1, 1),)),
+    Claim("The undistilled student with age stalls near 47%.", _stall, "47%", (("student", 1, 1),)),
     Claim("The teacher's regime matters more than the distillation loss.", _regime),
 )
 
