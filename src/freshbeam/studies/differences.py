@@ -1,6 +1,6 @@
 """Paired differences between the variants of a figure."""
 
-from itertools import combinations
+from itertools import combinations, product
 from typing import Any
 
 import pandas as pd
@@ -18,24 +18,15 @@ COLUMNS = (
 
 def differences(rows: pd.DataFrame, figure: Figure, recordings: list[str]) -> list[dict[str, Any]]:
     """From the figure's rows of results: on each recording, and over all if there are several."""
-    points = [
-        (
-            its.iloc[0],
-            {
-                (name, metric): by_pass(here, metric)
-                for name, here in its.groupby("recording")
-                for metric in PLOTTED
-            },
-        )
-        for _, its in rows.groupby(["variant", "budget"], sort=False)
-    ]
+    points = [_point(its) for _, its in rows.groupby(["variant", "budget"], sort=False)]
+    references = [point for point in points if point[0].id == figure.against]
+    pairs = [*(product(points, references) if figure.against else combinations(points, 2))]
     scopes = {name: [name] for name in recordings}
     scopes |= {OVERALL: recordings} if len(recordings) > 1 else {}
     found = []
     for scope, names in scopes.items():
-        for pair in combinations(points, 2):
-            (first, ours), (second, theirs) = sorted(pair, key=lambda p: p[0].id == figure.against)
-            if figure.against not in (None, second.id) or not _comparable(first, second):
+        for (first, ours), (second, theirs) in pairs:
+            if not _comparable(first, second):
                 continue
             budget = (second if pd.isna(first.planned) else first).budget
             for metric in PLOTTED:
@@ -44,6 +35,12 @@ def differences(rows: pd.DataFrame, figure: Figure, recordings: list[str]) -> li
                     head = (figure.name, scope, first.variant, second.variant, budget, metric)
                     found.append(dict(zip(COLUMNS, (*head, *difference), strict=True)))
     return found
+
+
+def _point(rows: pd.DataFrame) -> tuple[pd.Series, dict[tuple, pd.DataFrame]]:
+    """Its first row, and its results by pass for each recording and metric."""
+    sites = rows.groupby("recording")
+    return rows.iloc[0], {(name, m): by_pass(its, m) for name, its in sites for m in PLOTTED}
 
 
 def _comparable(first: pd.Series, second: pd.Series) -> bool:
