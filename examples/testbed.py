@@ -15,7 +15,7 @@ BEAMS = range(32)
 
 
 class Testbed:
-    """Iterate over it for each slot's time in seconds. Meanwhile its methods answer for that slot."""
+    """Iterating gives each slot's time in seconds. Meanwhile the methods answer for that slot."""
 
     def __init__(self, slots=2000, seed=1):
         with tempfile.TemporaryDirectory() as folder:
@@ -27,8 +27,9 @@ class Testbed:
         self.slot = 0
 
     def __iter__(self):
-        for self.slot in range(len(self.dbm)):
-            yield self.slot / 10 + 30 * self.passes[self.slot]
+        for slot, number in enumerate(self.passes):
+            self.slot = slot
+            yield slot / 10 + 30 * number
 
     def user_attached(self):
         return self.slot == 0 or self.passes[self.slot] != self.passes[self.slot - 1]

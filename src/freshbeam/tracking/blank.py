@@ -41,7 +41,7 @@ def blank_site(beams: int) -> Site:
     widths = np.tile([wide, max(NARROW, beams / CELLS)], CELLS)
     best = bell(centres, np.minimum(widths, max(beams / 50, 0.6)))
     table = np.hstack([_decibels(snr(centres, widths)), best / best.sum(1, keepdims=True)])
-    when_best = _decibels(snr(np.arange(beams), wide))
+    when_best = _decibels(snr(np.arange(beams, dtype=float), wide))
     tables = np.vstack([table, table.mean(0)]), np.ones((len(table) + 1, beams)), when_best
     # Where the lobe is steep, a wrong guess of its width costs decibels.
     wider, narrower = (_decibels(snr(centres, widths * each)) for each in (1.3, 0.7))

@@ -53,9 +53,7 @@ class Tracker(Estimator):
         detect: Encode,
         memories: Sequence[Survey | None] | None = None,
     ) -> None:
-        if not predict.signatures and not any(
-            Path(predict.stats.cache_path).glob("particles.*.nbi")
-        ):
+        if not any(Path(str(predict.stats.cache_path)).glob("particles.*.nbi")):
             log.info("Compiling the filter. That takes about ten seconds, and is done only once.")
         self.spec, self.sites, self.detect = spec, list(sites), detect
         self.hears = all(site.powers is not None for site in sites)
