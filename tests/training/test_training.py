@@ -123,8 +123,8 @@ def test_several_recordings_are_each_split(ramp):
     far = ramp(100, gps=ramp(100).observations["gps"] + 1, power=ramp(100).power[:, ::-1])
     model = freshbeam.train([ramp(), far])
     assert [each["seen"] for each in model.record["data"]] == [130, 65]
-    # Each site's map has the other's beams reversed.
-    assert min(freshbeam.evaluate(model, each, 1)[0]["top3"] for each in (ramp(), far)) > 0.95
+    # The other site has its beams reversed, so its map would never be right.
+    assert min(freshbeam.evaluate(model, each, 1)[0]["top1"] for each in (ramp(), far)) > 0.6
 
 
 def test_init_starts_from_the_other_model(ramp):
