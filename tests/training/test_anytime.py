@@ -28,9 +28,12 @@ def test_one_model_serves_every_budget_better_than_a_stale_sweep(tracker, road):
     assert losses[1] < results[1]["baselines"]["last_best"]["power_loss_db"] / 2
 
 
-def test_probabilities_are_calibrated(tracker, road):
-    for result in freshbeam.evaluate(tracker, road, "0.05,0.2,1", policy="random"):
-        assert result["set90_held"] == pytest.approx(result["set90_claimed"], abs=0.07)
+def test_the_90_percent_set_holds_and_is_small(tracker, road):
+    results = freshbeam.evaluate(tracker, road, "0.05,0.2,1", policy="random")
+    # It allows for more GPS error than is simulated, so its sets may hold more than they claim.
+    assert all(each["set90_held"] > each["set90_claimed"] - 0.03 for each in results)
+    seldom, often, always = (each["set90_beams"] for each in results)
+    assert always < often < seldom < road.beams / 3 and always < 4
 
 
 def test_indoors_it_is_no_worse_than_nearest_neighbours(simulated):
