@@ -20,7 +20,3 @@ RANKS = 5  # beams named in each slot
 
 def to_number(index: Count) -> Count:
     return index + 1
-
-
-def to_index(number: Count) -> Count:
-    return number - 1

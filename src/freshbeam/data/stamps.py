@@ -82,15 +82,14 @@ def _counted(table: Table, name: str, unit: str | None) -> tuple[FloatArray, str
     if not unit and 36_000 < counts[0] < 73_000 and 0 < np.ptp(counts) < 1e-4 * len(counts):
         complaint = "may be a spreadsheet's count of days. Save the column as date and time."
         raise table.error(name, 0, complaint)
-    cells = table.columns[name]
-    if unit not in (None, "s", "sec") and all(map(GROUPED.fullmatch, cells)):
+    if unit in (None, "s", "sec"):
+        # No clock in seconds reaches 1e11: these are milli-, micro- or nanoseconds since 1970.
+        unit = ("s", "ms", "us", "ns")[int(np.searchsorted([1e11, 1e14, 1e17], counts[0]))]
+    elif all(map(GROUPED.fullmatch, cells := table.columns[name])):
         grouped = [row for row, cell in enumerate(cells) if not cell.isdecimal()]
         if len(grouped) > 1 and np.median(abs(np.diff(counts[grouped]))) < 1:
             complaint = "may have a thousands separator. Save the column without, or in seconds."
             raise table.error(name, grouped[0], complaint)
-    if unit in (None, "s", "sec"):
-        # No clock in seconds reaches 1e11: these are milli-, micro- or nanoseconds since 1970.
-        unit = ("s", "ms", "us", "ns")[int(np.searchsorted([1e11, 1e14, 1e17], counts[0]))]
     return counts / PER_SECOND[str(unit)], str(unit)
 
 

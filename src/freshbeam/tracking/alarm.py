@@ -35,10 +35,7 @@ class Finding(NamedTuple):
 
 def examine(site: Site, stretch: Survey, begins_pass: bool) -> Finding | None:
     """None if the stretch cannot tell: it needs a sensor and the radio in the same slots."""
-    heard = ~np.isnan(stretch.levels)
-    beams = np.where(heard, stretch.levels, -np.inf).argmax(1)
-    beams = np.where(stretch.labels != NONE, stretch.labels, np.where(heard.any(1), beams, NONE))
-    weights, findings = _strengths(stretch), {}
+    beams, weights, findings = stretch.strongest(1), _strengths(stretch), {}
     for name in stretch.sightings.keys() & site.sensors.keys():
         places, known = _path(site, stretch, name)
         if (usable := known & (beams != NONE)).sum() >= LEAST_SLOTS:

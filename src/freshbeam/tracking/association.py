@@ -22,7 +22,7 @@ def follow_user(survey: Survey, seen: Sightings, places: FloatArray) -> Steps[Si
     They are the path through the candidates with the most evidence and the fewest leaps.
     """
     spread = 0.3 * np.linalg.norm(np.diff(np.percentile(places, [2, 98], axis=0), axis=0)) + 1e-9
-    gains = 1 + (yield from _evidence(survey.strongest[seen.slots], seen, places)).clip(-3, 2)
+    gains = 1 + (yield from _evidence(survey.strongest()[seen.slots], seen, places)).clip(-3, 2)
     places, times = places / spread, clock(seen.seconds, survey.passes[seen.slots])
     first_of_slot = np.searchsorted(seen.slots, seen.slots).tolist()
     totals, links, leader = np.zeros(len(gains)), np.full(len(gains), NONE), NONE

@@ -10,6 +10,7 @@ import numpy as np
 
 from freshbeam.conventions import FloatArray
 from freshbeam.tracking.grid import Grid
+from freshbeam.tracking.radio import against_strongest
 from freshbeam.tracking.site import BeamMap, Motion, PowerMap, Site, Starts, Tuning
 
 LENGTH = 40.0  # of the codebook, in units of place
@@ -25,10 +26,6 @@ NOISE = 0.8  # dB²
 FAR = 1e3  # from so high, the bearing is in proportion to the place
 
 
-def _decibels(snr: FloatArray) -> FloatArray:
-    return 10 * np.log10((1 + snr) / (1 + snr.max(1, keepdims=True)))
-
-
 def blank_site(beams: int) -> Site:
     def bell(centres: FloatArray, widths: FloatArray | float) -> FloatArray:
         return np.exp(-np.square((np.arange(beams)[:, None] - centres) / widths).T / 2)
@@ -40,11 +37,11 @@ def blank_site(beams: int) -> Site:
     centres = np.repeat((np.arange(CELLS) + 0.5) / CELLS * beams - 0.5, 2)
     widths = np.tile([wide, max(NARROW, beams / CELLS)], CELLS)
     best = bell(centres, np.minimum(widths, max(beams / 50, 0.6)))
-    table = np.hstack([_decibels(snr(centres, widths)), best / best.sum(1, keepdims=True)])
-    when_best = _decibels(snr(np.arange(beams, dtype=float), wide))
+    table = np.hstack([against_strongest(snr(centres, widths)), best / best.sum(1, keepdims=True)])
+    when_best = against_strongest(snr(np.arange(beams, dtype=float), wide))
     tables = np.vstack([table, table.mean(0)]), np.ones((len(table) + 1, beams)), when_best
     # Where the lobe is steep, a wrong guess of its width costs decibels.
-    wider, narrower = (_decibels(snr(centres, widths * each)) for each in (1.3, 0.7))
+    wider, narrower = (against_strongest(snr(centres, widths * each)) for each in (1.3, 0.7))
     noise = NOISE + np.square(wider - narrower) / 4
     levels = np.stack([np.log(snr(centres, widths)).T, noise.T], -1)
     scale = np.array([CELLS * FAR / LENGTH, 0.1])

@@ -222,9 +222,9 @@ def _calmed(site: Site, cloud: Cloud, seconds: float) -> Cloud:
     return cloud._replace(unrest=min(max(kept, shown, tuning.calm), 1))
 
 
-def warm_up(site: Site, cloud: Cloud, axes: int) -> None:
+def warm_up(site: Site, cloud: Cloud) -> None:
     """Have Numba load what `sense` calls, even for a site that has no sensor yet."""
-    states = len(site.variances)
+    axes, states = len(site.extent), len(site.variances)
     origin = Projection(np.zeros(axes), np.eye(axes))
     sensor = SensorModel(origin, np.eye(axes, states), np.ones(axes), 0.0, 0, 0.0, 0.0)
     sense(site._replace(sensors={"": sensor}), cloud, "", np.zeros((1, axes)), np.ones(1))

@@ -41,7 +41,7 @@ def fit_site(survey: Survey, sensors: Mapping[str, Sensor], succession: bool = T
         raise TooLittle("The training slots have too few observations to learn the site from.")
     most = max(len(seen.slots) for seen in users.values())
     first = next(name for name in sensors if name in users and 2 * len(users[name].slots) >= most)
-    strongest, spaces = survey.strongest, {}
+    strongest, spaces = survey.strongest(), {}
     for name, seen in [*users.items()]:
         yield
         labels, passes = strongest[seen.slots], survey.passes[seen.slots]
@@ -105,7 +105,7 @@ def _fit_radio(
 
     Only a user's own sensor `may_lead`: one at the base station is on the radio's clock.
     """
-    seconds, passes, labels = survey.seconds, survey.passes, survey.strongest
+    seconds, passes, labels = survey.seconds, survey.passes, survey.strongest()
     beams, heard, rows = survey.levels.shape[1], ~np.isnan(survey.levels), labels != NONE
     powered = 2 * heard[rows].any(1).sum() > rows.sum()
     if powered:
@@ -143,7 +143,7 @@ def _fit_radio(
             )
     powers = None
     if snr is not None:
-        losses = 10 * np.log10((1 + sweeps) / (1 + sweeps.max(1, keepdims=True)))
+        losses = radio.against_strongest(sweeps)
         yield
         times = clock(seconds, passes)[rows]
         powers = yield from radio.fit_power_map(

@@ -24,6 +24,11 @@ def over_floor(levels: FloatArray) -> FloatArray:
     return np.maximum(10 ** ((levels - floor).clip(max=100) / 10) - 1, 1e-3).astype(np.float32)
 
 
+def against_strongest(snr: FloatArray) -> FloatArray:
+    """Each beam's dB against its row's strongest, 10 log10((1 + snr) / (1 + max snr))."""
+    return 10 * np.log10((1 + snr) / (1 + snr.max(1, keepdims=True)))
+
+
 def expected_sweeps(
     cells: IntArray, snr: FloatArray, shape: IntArray, bandwidths: Sequence[float]
 ) -> Steps[FloatArray]:

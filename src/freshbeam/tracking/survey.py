@@ -43,12 +43,13 @@ class Survey(NamedTuple):
     labels: IntArray  # the strongest beam, from a sweep or a log; else NONE
     sightings: dict[str, Sightings]
 
-    @property
-    def strongest(self) -> IntArray:
-        """The label, or else the strongest of several beams that were measured."""
+    def strongest(self, least: int = 2) -> IntArray:
+        """The label, or else the strongest beam of a slot that measured at `least` so many."""
         heard = ~np.isnan(self.levels)
-        best = np.where(heard, self.levels, -np.inf).argmax(1)
-        return np.where(self.labels != NONE, self.labels, np.where(heard.sum(1) > 1, best, NONE))
+        best = np.where(
+            heard.sum(1) >= least, np.where(heard, self.levels, -np.inf).argmax(1), NONE
+        )
+        return np.where(self.labels != NONE, self.labels, best)
 
     def newest(self) -> "Survey":
         """As many of the last slots as are remembered."""

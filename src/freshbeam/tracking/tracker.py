@@ -167,12 +167,12 @@ class Tracker(Estimator):
     def warm_up(self, learning: bool) -> None:
         if learning:
             import freshbeam.tracking.fitting  # noqa: F401
-        site, axes = self.sites[0], len(self.sites[0].extent)
+        site = self.sites[0]
         cloud = filtering.predict(site, filtering.start(site, 0.0, 0, None), 0.1, 0.1)
         filtering.average(site, cloud, site.beams.table)
         if self.hears:
             filtering.hear(site, cloud, np.zeros(1, int), np.zeros(1))
-        filtering.warm_up(site, cloud, axes)
+        filtering.warm_up(site, cloud)
 
     def compact(self, belief: Belief) -> Belief:
         later = (step._replace(cloud=None) for step in belief.steps[1:])
