@@ -60,3 +60,13 @@ def test_the_lite_install_asks_for_the_versions_that_the_full_one_does():
         for folder in (Path(__file__).parents[1], Path(__file__).parents[1] / "lite")
     )
     assert lite < full
+
+
+def test_the_filter_runs_where_nothing_can_be_written(python):
+    code = (
+        "from numba.core import caching; caching.CacheImpl._locator_classes = []\n"
+        "import numpy as np; from freshbeam.tracking.particles import factor\n"
+        "print(factor(np.eye(1) * 3, np.eye(1), np.ones(1)).root.item())"
+    )
+    done = python("-c", code)
+    assert done.stdout.split() == ["2.0"], done.stderr

@@ -6,6 +6,7 @@ from difflib import get_close_matches
 
 # The libraries that freshbeam-lite is without.
 HEAVY = ("jinja2", "matplotlib", "onnx", "pandas", "scipy", "timm", "tomli", "torch")
+EXTRAS = {"gymnasium": "gym", "ray": "ray"}
 
 
 class UserError(ValueError):
@@ -26,7 +27,12 @@ def naming_missing_library() -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        if (name := (error.name or "").partition(".")[0]) not in HEAVY:
+        name = (error.name or "").partition(".")[0]
+        if name in EXTRAS:
+            raise NotInstalled(
+                f'This needs {name}. In freshbeam\'s folder, run: pip install ".[{EXTRAS[name]}]"'
+            ) from None
+        if name not in HEAVY:
             raise
         raise NotInstalled(
             f"This needs the full freshbeam, which has {name}. In its folder, run: "

@@ -58,7 +58,7 @@ def check_output(
     for given in (*inputs, *plugins):
         for source in getattr(given, "sources", [given] if given else []):
             with suppress(OSError):
-                if os.path.samestat(status, Path(source).stat()):
+                if os.path.samestat(status, os.stat(source)):  # noqa: PTH116 (there are many)
                     raise UserError(f"{path} is an input of this command. Choose another name.")
     if not (overwrite or not status.st_size or (mark and re.search(mark, _ends(path)))):
         raise UserError(
@@ -80,6 +80,14 @@ def digest(*parts: Any) -> str:
         plain = isinstance(part, bytes | memoryview)
         total.update(part if plain else json.dumps(part, sort_keys=True, default=str).encode())
     return total.hexdigest()[:24]
+
+
+def digest_file(path: Path) -> str:
+    total = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(2**20):
+            total.update(block)
+    return total.hexdigest()
 
 
 def as_text(cell: str) -> str:

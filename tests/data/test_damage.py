@@ -10,6 +10,7 @@ import pytest
 import freshbeam
 from freshbeam import UserError
 from freshbeam.data import cache
+from freshbeam.data.frame_cache import FrameCache
 from freshbeam.sensing.sensors import Camera
 
 
@@ -88,7 +89,7 @@ def frames(scenario, tmp_path, monkeypatch):
 
     def filled(rows):
         paths = [frame(scenario, row) for row in range(130)]
-        store = cache.FrameCache(paths, Camera(size=(48, 32)))
+        store = FrameCache(paths, Camera(size=(48, 32)))
         store.fill(np.array(rows))
         return store
 
@@ -99,7 +100,7 @@ def test_only_needed_frames_are_decoded_and_only_once(frames, monkeypatch):
     first = frames([3, 9]).pixels[9].copy()
     monkeypatch.setattr(Camera, "prepare", None)
     assert (frames([9]).pixels[9] == first).all()
-    assert [entry["frames"] for entry in cache.entries()] == [2]
+    assert [entry["holds"] for entry in cache.entries()] == ["2 frames at 48×32"]
 
 
 def test_the_cache_notices_a_change_that_keeps_the_date(frames, scenario):
@@ -120,7 +121,7 @@ def test_a_cut_off_cache_is_made_again(frames):
 
 def test_an_interrupted_fill_vouches_for_nothing(frames, scenario, monkeypatch):
     with monkeypatch.context() as patch, pytest.raises(ZeroDivisionError):
-        patch.setattr(os, "fsync", lambda _: 1 / 0 if cache.entries() else None)
+        patch.setattr(os, "fsync", lambda _: 1 / 0 if any(cache.root().glob("*/pixels")) else None)
         frames([1, 2])
     assert (frames([2]).pixels[2] == Camera(size=(48, 32)).prepare(frame(scenario, 2))).all()
 
@@ -128,7 +129,7 @@ def test_an_interrupted_fill_vouches_for_nothing(frames, scenario, monkeypatch):
 def test_concurrent_fills_all_count(frames):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(frames, np.arange(40).reshape(4, 10)))
-    assert [entry["frames"] for entry in cache.entries()] == [40]
+    assert [entry["bytes"] for entry in cache.entries()] == [40 * 48 * 32 * 3]
 
 
 def test_clearing_leaves_other_files(frames, tmp_path):

@@ -68,3 +68,9 @@ def test_folds_test_every_slot_once_and_keep_passes_whole(lengths, count):
         assert np.diff(fold.seconds)[~fold.new_pass[1:]] == pytest.approx(0.1)
         tested += parts[2].tolist()
     assert tested == list(range(len(whole)))
+
+
+@pytest.mark.parametrize(("slots", "split"), [(8, None), (200, "300,50"), (200, "passes:9,1")])
+def test_inspect_tells_of_a_recording_too_short_to_split(ramp, slots, split):
+    found = freshbeam.inspect(ramp(slots), split=split)
+    assert found["split"] == {} and found["problems"][-1]["kind"] == "too short to split"

@@ -79,7 +79,7 @@ def test_a_setting_is_chosen_on_validation_slots_alone(results, tmp_path):
 
     def chosen_if_perfect(part):
         for key in {point.score.key for point in results.points}:
-            score = results.folder.read_score(key)
+            score = results.scores[key]
             score[part] |= {"top1": 1.0} if key in scores else {}
             type(results.folder)(tmp_path).write_score(key, score)
         table = freshbeam.study(STUDY, SITES, tmp_path, folds=2, only="plan").table

@@ -1,18 +1,22 @@
 import os
+import re
 import secrets
 import shutil
 import subprocess
 import sys
 import time
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
 import pandas as pd
 import pytest
+import torch
 
 import freshbeam
 from freshbeam import UserError
 from freshbeam.studies import demo, shipped
+from freshbeam.studies.workers import Local
 
 DEFAULTS = '[defaults]\nrecipe = "paper"\nsensor = "gps"\nencoder = "compact"\nepochs = 6\n'
 STUDY = f"""
@@ -223,13 +227,51 @@ def test_the_papers_figures_share_their_fits(recording, tmp_path):
     assert plan.startswith("28 fits")
 
 
-def test_the_demo_ends_with_a_report(tmp_path, monkeypatch, cli):
-    smaller = {"runs": 1, "budget": 0.1, "epochs": 1, "split": "200,50", "batch_size": 32}
-    monkeypatch.setattr(demo, "SLOTS", 320)
-    monkeypatch.setattr(demo, "study", partial(freshbeam.study, **smaller))
-    status, out, _ = cli("demo", "--out", tmp_path)
+def test_the_demo_ends_with_the_effects_of_age_and_the_link(tmp_path, monkeypatch, cli):
+    monkeypatch.setattr(demo, "study", partial(freshbeam.study, runs=1, budget=0.1))
+    status, out, _ = cli("demo", "--out", tmp_path, "--device", "cpu")
     assert status == 0 and "Paper, Age-KD" in out
+    no_age, with_age = map(int, re.findall(r"(\d+)%", out))
+    paper, alone, link = map(float, re.findall(r"([\d.]+) dB", out.partition("Report")[2]))
+    assert no_age < with_age and link < alone < paper
     assert (tmp_path / "report.html").read_text("utf-8").count("data:image/png") == 2
+
+
+def test_ray_chooses_the_gpus_itself(definition, recording, tmp_path):
+    with pytest.raises(UserError, match="CUDA_VISIBLE_DEVICES"):
+        freshbeam.study(definition, recording, tmp_path, ray="127.0.0.1:1", device="cuda:1")
+
+
+def test_only_a_worker_tries_the_gpu(monkeypatch):
+    if torch.cuda.is_available():
+        pytest.skip("needs a GPU that fails")
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 2)
+    monkeypatch.setattr(torch, "ones", None)  # in this process
+    with closing(Local(None, None)) as workers:
+        assert workers.devices == ["cpu"]
+    with pytest.raises(UserError, match="'cuda:1' is not available"):
+        Local(None, "cuda:1")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_workers_end_with_a_killed_parent():
+    code = (
+        "import os, time; from freshbeam.studies.workers import Local\n"
+        "workers = Local(2, 'cpu'); seats = [workers._process(seat) for seat in (0, 1)]\n"
+        "pids = [seat.submit(os.getpid).result() for seat in seats]\n"
+        "seats[0].submit(time.sleep, 300); print(*pids, flush=True); time.sleep(300)"
+    )
+    with subprocess.Popen([sys.executable, "-c", code], stdout=subprocess.PIPE) as parent:
+        pids = parent.stdout.readline().decode().split()
+        parent.kill()
+
+    def alive():
+        return [pid for pid in pids if Path(f"/proc/{pid}/cwd").exists()]
+
+    deadline = time.monotonic() + 30
+    while alive() and time.monotonic() < deadline:
+        time.sleep(0.05)
+    assert len(pids) == 2 and not alive()
 
 
 def test_a_paper_variant_takes_a_budget_by_sensor(recording, tmp_path):

@@ -178,3 +178,10 @@ def test_an_overlay_keeps_the_vehicles_of_both_frames():
     dark[2:5, 2:6] = both[2:5, 2:6] = 10
     bright[2:5, 12:16] = both[2:5, 12:16] = 200
     assert torch.equal(overlay(dark[None], bright[None], empty)[0], both)
+
+
+@pytest.mark.parametrize("name", ["swin_tiny_patch4_window7_224", "convnext_atto"])
+def test_a_backbones_map_has_its_channels_first(name):
+    backbone = Backbone(name, (32, 128, 3), pretrained=False, maps=True)
+    frames = torch.zeros(2, 32, 128, 3, dtype=torch.uint8)
+    assert backbone.eval()(frames).shape == (2, backbone.width, 2, 8)

@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from cyclopts import App, CycloptsError, Parameter
 
 import freshbeam
+from freshbeam import process
 from freshbeam.cli import data, models, serving, studies
 from freshbeam.cli.settings import with_settings
 from freshbeam.errors import UserError, naming_missing_library
@@ -43,8 +44,10 @@ def main(arguments: Sequence[str] | None = None) -> None:
     log = logging.getLogger("freshbeam")
     log.handlers = [logging.StreamHandler()]
     log.setLevel(logging.INFO)
+    if arguments is None:
+        arguments = sys.argv[1:]
+        process.claim()
     try:
-        arguments = sys.argv[1:] if arguments is None else arguments
         with naming_missing_library():
             _app(arguments)(arguments, exit_on_error=False, print_error=False)
     except BrokenPipeError:  # the reader has what it wanted

@@ -59,11 +59,11 @@ def inspect(
 
 
 def cache(action: Literal["list", "clear"] = "list", /) -> None:
-    """List or clear the decoded frames. FRESHBEAM_CACHE moves them."""
+    """List or clear the cached recordings and frames. FRESHBEAM_CACHE moves them."""
     from freshbeam.data import cache
 
     if action == "clear":
         cache.clear()
     print(cache.root())
     entries = [entry | {"MB": round(entry["bytes"] / 1e6)} for entry in cache.entries()]
-    printing.table(entries, ("source", "frames", "MB"))
+    printing.table(entries, ("source", "holds", "MB"))

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 from cyclopts import Parameter
 
@@ -20,20 +20,24 @@ from freshbeam.cli.options import (
 if TYPE_CHECKING:
     from freshbeam.studies.results import StudyResults
 
+Jobs = Annotated[int | None, Parameter(help="Fits at a time. Default: one per core, or 3 per GPU.")]
 
-def demo(*, out: Path = Path("freshbeam-demo"), jobs: int | None = None) -> None:
-    """Simulate a street, compare models on it, and write a report. Needs no download.
 
-    Parameters
-    ----------
-    out
-        The folder to write into.
-    jobs
-        Fits at a time. Default: one per core or GPU.
-    """
-    from freshbeam.studies.demo import demo
+def demo(
+    *,
+    out: Annotated[Path, Parameter(help="The folder to write into.")] = Path("freshbeam-demo"),
+    sensor: Annotated[
+        Literal["gps", "camera"], Parameter(help="camera takes some minutes and 600 MB.")
+    ] = "gps",
+    jobs: Jobs = None,
+    device: Device = None,
+) -> None:
+    """Simulate a street, compare models on it, and write a report. Needs no download."""
+    from freshbeam.studies.demo import demo, findings
 
-    _show_study(demo(out, jobs), out)
+    results = demo(out, sensor, jobs, device)
+    _show_study(results, out)
+    print(f"\n{findings(results)}")
 
 
 def study(
@@ -47,7 +51,7 @@ def study(
     one_teacher: Annotated[bool, Parameter(help="The first run's teachers serve all.")] = False,
     on: On = "test",
     init: Annotated[Path | None, Parameter(help="The model of variants with init.")] = None,
-    jobs: Annotated[int | None, Parameter(help="Default: one per core or GPU.")] = None,
+    jobs: Jobs = None,
     ray: Annotated[str | None, Parameter(help="The address of a Ray cluster to run on.")] = None,
     device: Device = None,
     plan: Annotated[bool, Parameter(help="Only count the fits and estimate the time.")] = False,

@@ -184,7 +184,7 @@ class Cells:
     def _sensor_files(self, name: str, cells: list[str]) -> list[Any] | None:
         sensor = SENSORS[name]
         if issubclass(sensor, Camera):
-            return self._files(cells, lambda path: path, name)
+            return self._files(cells, None, name)
         if sensor is not Box:
             return self._files(cells, sensor.read, name)
         found = self._files(cells, Box.detections, name)
@@ -219,8 +219,10 @@ class Cells:
             for fix, height in zip(fixes, heights, strict=True)
         ]
 
-    def _files(self, cells: list[str], read: Callable[[Path], Any], what: str) -> list[Any] | None:
-        """What `read` makes of each row's file; None if all the files are absent."""
+    def _files(
+        self, cells: list[str], read: Callable[[Path], Any] | None, what: str
+    ) -> list[Any] | None:
+        """What `read` makes of each row's file, or just its path; None if all are absent."""
         paths = {cell: self.folder.find(cell) for cell in cells if cell}
         if not any(paths.values()):
             place = f"such as {next(iter(paths))}, from {self.folder.root}"
@@ -230,7 +232,7 @@ class Cells:
         def read_cell(cell: str) -> Any:
             if (path := paths[cell]) is None:
                 raise Rejected("file absent")
-            return read(path)
+            return self.folder.read(path, read) if read else Path(path)
 
         return _each(cells, read_cell)
 

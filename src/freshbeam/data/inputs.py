@@ -13,6 +13,7 @@ from freshbeam import files
 from freshbeam.conventions import NONE, Array, BoolArray, FloatArray, IntArray
 from freshbeam.core.estimator import Encode
 from freshbeam.data import cache
+from freshbeam.data.frame_cache import FrameCache
 from freshbeam.data.recording import Recording
 from freshbeam.errors import Rejected, UserError
 from freshbeam.sensing import schedule
@@ -27,7 +28,8 @@ from freshbeam.tracking.survey import Sightings, Survey, sightings_of
 def _frame_paths(rows: Any) -> list[Path | None] | None:
     """The observations as paths, if that is what they are."""
     if all(row is None or isinstance(row, str | Path) for row in rows):
-        return [None if row is None else Path(row).absolute() for row in rows]
+        paths = (Path(row) if isinstance(row, str) else row for row in rows)
+        return [path and path.absolute() for path in paths]
     return None
 
 
@@ -57,7 +59,7 @@ class Prepared:
         self._raw = recording.observations[name]
         self._pending = self.usable.copy()
         paths = _frame_paths(self._raw) if isinstance(sensor, Camera) else None
-        self._cache = cache.FrameCache(paths, sensor) if paths else None
+        self._cache = FrameCache(paths, sensor) if paths else None
         shape = (0 if paths else len(recording), *sensor.shape)
         self.values: Array = np.zeros(shape, sensor.dtype)
 

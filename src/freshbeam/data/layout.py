@@ -3,12 +3,15 @@
 import os
 import re
 import unicodedata
+from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from freshbeam.data import cache
 from freshbeam.data.columns import BLOCKAGE, LABELS, POWERS, Vocabulary
-from freshbeam.data.table import Table, find_header, key, read_table
+from freshbeam.data.table import Table, check_size, find_header, key, read_table
 from freshbeam.errors import UserError
 
 _PART = re.compile(r"[-_ ](train|val|validation|test)$", re.IGNORECASE)
@@ -22,23 +25,31 @@ def is_deepsense(table: Table) -> bool:
     return any(key(name).startswith(("unit1", "unit2")) for name in table.columns)
 
 
-def read_index(data: Path, vocabulary: Vocabulary) -> tuple[Table, list[Path]]:
-    """The index at or under `data`, and the files that make it up.
-
-    A task release's train, val and test files are one recording, dealt out at random.
-    """
+def find_indexes(data: Path, vocabulary: Vocabulary) -> list[Path]:
+    """The index at or under `data`, and those beside it that are named as its other parts."""
     if not data.exists():
         raise UserError(f"{data} does not exist. Give a scenario folder or its index CSV.")
     if data.suffix.lower() in (".zip", ".xlsx", ".xls", ".ods") and data.is_file():
         raise UserError(f"{data} is not a CSV. Unpack an archive; save a spreadsheet as CSV.")
     index = _find(data, vocabulary) if data.is_dir() else data
-    first = read_table(index, vocabulary.known, _WANTED, vocabulary.beam_columns)
+    check_size(index)
     others = [
         other
-        for other in (_csvs(index.parent) if is_deepsense(first) else [])
+        for other in (_csvs(index.parent) if _PART.search(index.stem) else [])
         if other.name != index.name and _recording(other) == _recording(index)
-        if _PART.search(index.stem) and _PART.search(other.stem)
+        if _PART.search(other.stem)
     ]
+    return [index, *others]
+
+
+def read_index(indexes: list[Path], vocabulary: Vocabulary) -> tuple[Table, list[Path]]:
+    """The table, and the files that make it up.
+
+    A task release's train, val and test files are one recording, dealt out at random.
+    """
+    index = indexes[0]
+    first = read_table(index, vocabulary.known, _WANTED, vocabulary.beam_columns)
+    others = indexes[1:] if is_deepsense(first) else []
     for other in others:
         part = read_table(other, vocabulary.known, _WANTED, vocabulary.beam_columns)
         if part.numeric != first.numeric:
@@ -107,18 +118,32 @@ class Folder:
 
     def __init__(self, root: Path) -> None:
         self.root = root
-        self.found: list[Path] = []
+        self.found: list[str] = []
+        self.watched: dict[str, cache.Stamp] = {}  # all that the result of the reading depends on
         self._places: dict[str, Path | None] = {}
         self._listings: dict[Path, dict[str, os.DirEntry]] = {}
 
-    def find(self, cell: str) -> Path | None:
+    def find(self, cell: str) -> str | None:
         head, slash, name = cell.replace("\\", "/").rpartition("/")
         place = self.place(head + slash)
         entry = place and self._entry(place, name)
-        if place is None or not entry or not entry.is_file():
+        if entry and entry.is_symlink():  # its target can come and go unseen by this folder
+            self._watch(entry.path)
+        if not entry or not entry.is_file():
             return None
-        self.found.append(place / entry.name)
-        return self.found[-1]
+        self.found.append(entry.path)
+        return entry.path
+
+    def read(self, path: str, reader: Callable[[Path], Any]) -> Any:
+        self._watch(path)
+        try:
+            return reader(Path(path))
+        except OSError:
+            self.watched[path] = cache.UNSURE  # a network's fault may pass
+            raise
+
+    def _watch(self, path: str) -> None:
+        self.watched.setdefault(path, cache.settled_stamp(path))
 
     def place(self, head: str) -> Path | None:
         """The folder that is written so, if there is one."""
@@ -135,6 +160,7 @@ class Folder:
     def _entry(self, place: Path, name: str) -> os.DirEntry | None:
         listing = self._listings.get(place)
         if listing is None:
+            self._watch(str(place))
             entries = list(os.scandir(place)) if place.is_dir() else []
             listing = {_folded(e.name): e for e in entries} | {e.name: e for e in entries}
             self._listings[place] = listing

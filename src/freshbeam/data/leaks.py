@@ -15,6 +15,7 @@ from typing import Any
 import numpy as np
 
 from freshbeam.conventions import NONE, BoolArray, IntArray
+from freshbeam.data import cache
 from freshbeam.data.inputs import fingerprint
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
@@ -105,22 +106,20 @@ def _checksums(recording: Recording, source: str) -> tuple[IntArray, IntArray]:
             contents += map(zlib.crc32, np.nan_to_num(level / STEP_DB, nan=1).astype("<i4", "C"))
     elif source in recording.sensors:
         rows, seen = np.flatnonzero(recording.present(source)), recording.observations[source]
-        frames = issubclass(SENSORS[source], Camera)
-        contents = [_frame(seen[row]) if frames else _numbers(seen[row]) for row in rows.tolist()]
+        if issubclass(SENSORS[source], Camera):
+            contents = [_frame(seen[row]) for row in rows.tolist()]
+        else:
+            contents += map(zlib.crc32, np.nan_to_num(seen[rows]).round(8).astype("<f8", "C"))
     sums = np.array(contents, dtype=np.int64)
     new = np.diff(sums, prepend=-1) != 0
     rows, sums = rows[new], sums[new]
     return rows, sums if source == POWER else sums ^ (recording.labels[rows] + 1) << 16
 
 
-def _numbers(values: Any) -> int:
-    return zlib.crc32(np.nan_to_num(values).round(8).astype("<f8").tobytes())
-
-
 def _frame(frame: Any) -> int:
     """Of a file, its size stands for its content: reading every frame would take long."""
     if isinstance(frame, str | Path):
-        frame = Path(frame).stat().st_size if Path(frame).is_file() else 0
+        frame = max(cache.stamp(frame)[0], 0)
     return zlib.crc32(np.asarray(frame).tobytes())
 
 

@@ -13,6 +13,7 @@ from freshbeam.data.cells import Cells
 from freshbeam.data.columns import TIMES, Columns, Vocabulary
 from freshbeam.data.problems import Problems
 from freshbeam.data.recording import Recording
+from freshbeam.data.recording_cache import RecordingCache
 from freshbeam.data.table import Table
 from freshbeam.errors import UserError
 from freshbeam.sensing.sensors import SENSORS
@@ -40,13 +41,25 @@ def load(
 
 
 def _read(data: Path, vocabulary: Vocabulary, slot_seconds: float | None) -> Recording:
-    table, indexes = layout.read_index(data, vocabulary)
+    indexes = layout.find_indexes(data, vocabulary)
+    cached = RecordingCache(indexes, [vocabulary.given, slot_seconds])
+    if (recording := cached.read()) is None:
+        folder = layout.Folder(indexes[0].resolve().parent)
+        recording = _parse(indexes, folder, vocabulary, slot_seconds)
+        cached.write(recording, folder.watched)
+    return recording
+
+
+def _parse(
+    indexes: list[Path], folder: layout.Folder, vocabulary: Vocabulary, slot_seconds: float | None
+) -> Recording:
+    table, indexes = layout.read_index(indexes, vocabulary)
     if len(indexes) > 1:
         log.info("Reading %s as one recording.", ", ".join(index.name for index in indexes))
-    problems, folder = Problems(), layout.Folder(table.path.resolve().parent)
+    problems = Problems()
     cells = Cells(_without_repeats(table, problems), vocabulary, folder, problems)
     recording = (_read_deepsense if layout.is_deepsense(table) else _read_log)(cells, slot_seconds)
-    recording.sources = [*indexes, *folder.found]
+    recording.sources = [*map(str, indexes), *folder.found]
     if len(indexes) > 1:
         recording.name = folder.root.name
     if not recording.sensors and not recording.beams:

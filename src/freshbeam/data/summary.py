@@ -38,7 +38,7 @@ def inspect(
     try:
         parts = {part: recording.rows(part, split) for part in PARTS}
     except UserError as error:
-        problems["too short to split"].append(str(error))
+        problems.add("too short to split", str(error))
     if plot is not None:
         from freshbeam.data.drawing import draw
 

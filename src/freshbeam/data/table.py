@@ -7,6 +7,7 @@ import unicodedata
 from array import array
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
+from functools import lru_cache
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -22,6 +23,7 @@ MISSING = {"", "-", "na", "n/a", "nan", "none", "null", "#n/a", "<na>"}
 _BLOCK = 2**20
 
 
+@lru_cache(4096)
 def key(name: str) -> str:
     """A column's name without case, spaces or punctuation."""
     return re.sub(r"[\W_]", "", unicodedata.normalize("NFKC", name).casefold())
@@ -155,12 +157,16 @@ def _is_header(cells: list[str], header: list[str]) -> bool:
     return cells[-1].strip() == header[-1] and [c.strip("\ufeff \t") for c in cells] == header
 
 
-def _encoding(path: Path) -> str:
-    """The file's encoding, told by its first block that is not ASCII. Refuses one past a limit."""
+def check_size(path: Path) -> None:
     if path.stat().st_size > limits.INDEX_BYTES:
         raise UserError(
             f"{path} is over the limit of {limits.INDEX_BYTES:,} bytes. Cut it in parts."
         )
+
+
+def _encoding(path: Path) -> str:
+    """The file's encoding, told by its first block that is not ASCII. Refuses one past a limit."""
+    check_size(path)
     lines, telling = 0, b""
     with path.open("rb") as file:
         while block := file.read(_BLOCK):

@@ -113,7 +113,7 @@ def _slots_ahead(ahead: Any) -> tuple[int, ...]:
 
 
 def describe(
-    model: Model, recording: Recording, outcome: Outcome, how: Conditions
+    model: Model, recording: Recording, outcome: Outcome, how: Conditions, by_age: bool = True
 ) -> dict[str, Any]:
     """One entry of `evaluate`'s results."""
     rows = outcome.rows
@@ -134,12 +134,16 @@ def describe(
     if scored.any():
         result |= likely_set(outcome.probabilities[scored], recording.labels[rows[scored]])
     result["baselines"] = baselines(recording, outcome, model.record["beam_counts"])
-    result["by_age"] = []
+    return result | ({"by_age": _by_age(recording, outcome)} if by_age else {})
+
+
+def _by_age(recording: Recording, outcome: Outcome) -> list[dict[str, Any]]:
+    rows, entries = outcome.rows, []
     groups = np.digitize(np.floor(outcome.age + 0.5), AGE_EDGES)  # a real clock jitters
-    for group in np.unique(groups[scored]).tolist():
+    for group in np.unique(groups[recording.labels[rows] != NONE]).tolist():
         these = groups == group
         low, high = AGE_EDGES[group - 1], AGE_EDGES[group] - 1
         age = f"{low}+" if high == np.inf else f"{low}" if low == high else f"{low}-{high}"
         metrics = summarise(recording, rows[these], outcome.ranking[these], outcome.served[these])
-        result["by_age"].append({"age": age if group else "none", **metrics})
-    return result
+        entries.append({"age": age if group else "none", **metrics})
+    return entries

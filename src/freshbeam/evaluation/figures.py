@@ -10,9 +10,8 @@ from matplotlib import rc_context
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from freshbeam.evaluation.results import CEILING
+from freshbeam.evaluation.results import CEILING, PLOTTED
 
-PLOTTED = {"top1": "top-1 accuracy", "top3": "top-3 accuracy", "power_loss_db": "power loss (dB)"}
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#000000", "#cc79a7", "#e69f00", "#56b4e9")
 MARKERS = "os^Dv<>PX*"
 DASHES = ("-", "--", "-.")

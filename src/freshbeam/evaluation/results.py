@@ -9,6 +9,7 @@ if TYPE_CHECKING:
 
 BASELINES = {"most_frequent": "Most frequent beam", "last_best": "Last sensed best beam"}
 CEILING = "Ceiling without age"
+PLOTTED = {"top1": "top-1 accuracy", "top3": "top-3 accuracy", "power_loss_db": "power loss (dB)"}
 
 
 class Metrics(TypedDict):

@@ -65,8 +65,8 @@ class WindowDataset(Dataset[Window]):
         given |= {"window": window, "sensor": sensor, "beams": beams, "split": split}
         recording = load(data, columns=columns)
         settings = complete(settings_of(given | {"frame_size": frame_size}), recording, False)
-        spec, parts = prepare([recording], settings)
-        inputs = parts[0].inputs
+        spec, (data_set,) = prepare([recording], settings)
+        inputs = data_set.inputs
         labels = inputs.recording.labels
         rows = recording.rows(part, split)
         sensed = inputs.under(Budget.parse(budget), policy, seed, int(rows[-1]) + 1)

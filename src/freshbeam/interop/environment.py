@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from gymnasium import Env, spaces
 
 from freshbeam.conventions import NONE, Array, PathLike
 from freshbeam.data.columns import Columns
@@ -20,11 +21,6 @@ from freshbeam.models.model import Model
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.loop import Loop
 from freshbeam.sensing.track import Track
-
-try:
-    from gymnasium import Env, spaces
-except ImportError:
-    raise UserError("SensingEnv needs Gymnasium. Install freshbeam with its extra [gym].") from None
 
 EVERY_SLOT, NEVER = Budget.parse(1), Budget.parse("off")
 OLDEST = 1e6  # slots

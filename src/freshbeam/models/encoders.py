@@ -8,7 +8,7 @@ from torch import Tensor, nn
 
 from freshbeam import privacy
 from freshbeam.errors import UserError, unknown
-from freshbeam.models.network import mixed_precision
+from freshbeam.models.devices import mixed_precision
 from freshbeam.registry import Registry
 
 # Each entry takes the observation's shape: (height, width, 3) of uint8, or (numbers,).
@@ -127,6 +127,7 @@ class Backbone(nn.Module):
         self.model: Any = model
         source = model.pretrained_cfg
         self.normalise = Normalise(shape[1], source["mean"], source["std"])
+        self.channels_last = getattr(model, "output_fmt", None) == "NHWC"  # as Swin's maps are
         if maps:
             self.width = model.feature_info.channels()[0]
         else:
@@ -136,7 +137,9 @@ class Backbone(nn.Module):
         pixels = self.normalise(frames)
         with mixed_precision(self, pixels):
             output = self.model(pixels)
-        return (output[0] if isinstance(output, list) else output).float()
+        if not isinstance(output, list):
+            return output.float()
+        return (output[0].permute(0, 3, 1, 2) if self.channels_last else output[0]).float()
 
 
 def check_encoder(name: str | None) -> None:

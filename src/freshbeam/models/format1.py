@@ -63,9 +63,9 @@ class AnytimeNetwork(Network):
         self.encoders = nn.ModuleList(encoders)
         self.without = without
         widths = [encoder.width for encoder in encoders]
-        clues = 2 + sum(window * width + 2 * window + 1 for width in widths)
+        inputs = 2 + sum(window * width + 2 * window + 1 for width in widths)
         self.sizes = [GUESSES * (2 * width + 2) for width in widths]
-        self.motion = _mlp(clues, 48, sum(self.sizes))
+        self.motion = _mlp(inputs, 48, sum(self.sizes))
         self.readers = nn.ModuleList(Reader(width, beams) for width in widths)
         self.bearings = nn.Parameter(torch.zeros(MEMBERS, 1, beams))
         self.register_buffer("horizon", torch.tensor(100.0))
@@ -84,15 +84,15 @@ class AnytimeNetwork(Network):
         )
         gaps = gaps * paired
         timing = [present[..., :1].float(), age / PACE, age.log1p() / 2, paired, gaps.log1p() / 3]
-        clues = [known, (since / 10).log1p(), torch.cat(timing, -1).flatten(1)]
+        inputs = [known, (since / 10).log1p(), torch.cat(timing, -1).flatten(1)]
         places, speeds = [], []
         for sensor, seen in enumerate(features):
             seen = seen.clamp(-6, 6)
             per_slot = (PACE * paired[:, sensor] / (gaps[:, sensor] + 1))[..., None]
             places.append(seen[:, 0] * present[:, sensor, :1])
             speeds.append(((seen[:, :1] - seen[:, 1:]) * per_slot).clamp(-6, 6))
-            clues += [places[-1], speeds[-1].flatten(1)]
-        guesses = self.motion(torch.cat(clues, 1).expand(MEMBERS, -1, -1)).split(self.sizes, -1)
+            inputs += [places[-1], speeds[-1].flatten(1)]
+        guesses = self.motion(torch.cat(inputs, 1).expand(MEMBERS, -1, -1)).split(self.sizes, -1)
 
         anything = present[..., 0].any(1, keepdim=True)
         beams, weights = [], []
@@ -123,9 +123,9 @@ class AnytimeNetwork(Network):
         always, by_age, unseen = self.temperature
         scale = (always + torch.where(blind, unseen, by_age * (capped / 5).log1p())).exp()
         # An outage longer than any pass leaves nothing to be sure of. The ranking stays.
-        trust = 1e-3 + 0.999 / (1 + (age / (0.6 * self.horizon)).clamp(max=100) ** 8)
+        confidence = 1e-3 + 0.999 / (1 + (age / (0.6 * self.horizon)).clamp(max=100) ** 8)
         sure = (logits * scale).softmax(-1)
-        return (trust * sure + (1 - trust) / logits.shape[-1]).clamp(min=1e-12).log()
+        return (confidence * sure + (1 - confidence) / logits.shape[-1]).clamp(min=1e-12).log()
 
 
 class Numbers(nn.Identity):

@@ -8,6 +8,7 @@ from torch import Tensor
 
 from freshbeam.conventions import NONE, Array, IntArray
 from freshbeam.data.inputs import Inputs, Sensed
+from freshbeam.models.devices import exact
 from freshbeam.models.network import Network
 
 _VALUES = 2**20  # per batch of observations: a few frames, which stay in the processor's cache
@@ -19,8 +20,7 @@ def encode(encoder: Any, values: Array, rows: IntArray, device: torch.device) ->
     """The encodings of these rows, then a row of zeros, which index `NONE` reaches."""
     step = max(_VALUES * (1 if device.type == "cpu" else 16) // int(np.prod(values.shape[1:])), 1)
     batches = (values[rows[start : start + step]] for start in range(0, len(rows), step))
-    # In full float32, as an export computes: a GPU's default of TF32 would give other beams.
-    with torch.backends.cudnn.flags(True, deterministic=True, allow_tf32=False):
+    with exact(device):
         encoded = [encoder(torch.from_numpy(batch).to(device)) for batch in batches]
     return torch.cat([*encoded, torch.zeros(1, encoder.width, device=device)])
 

@@ -2,6 +2,8 @@
 
 import logging
 import warnings
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 import numpy as np
 import onnx
@@ -11,6 +13,7 @@ from torch import Tensor, nn
 
 from freshbeam.conventions import NONE, Array
 from freshbeam.errors import UserError
+from freshbeam.models.devices import exportable
 from freshbeam.models.envelope import OPSET
 from freshbeam.models.exported import Graph, empty_inputs
 from freshbeam.models.network import Network
@@ -77,14 +80,22 @@ def _matrix(name: str) -> onnx.ValueInfoProto:
     return helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, [None, None])
 
 
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """The exporter's notes are about its own workings."""
+    with warnings.catch_warnings(), ExitStack() as stack:
+        warnings.simplefilter("ignore")
+        for logger in map(logging.getLogger, ("torch.onnx", "onnxscript", "onnx_ir")):
+            stack.callback(logger.setLevel, logger.level)
+            logger.setLevel(logging.ERROR)
+        yield
+
+
 def _convert(
     module: nn.Module, arguments: tuple, names: list[str], shapes: tuple | None = None
 ) -> onnx.GraphProto:
-    for noisy in ("torch.onnx", "onnxscript", "onnx_ir"):
-        logging.getLogger(noisy).setLevel(logging.ERROR)
     try:
-        with warnings.catch_warnings(), torch.no_grad():
-            warnings.simplefilter("ignore")
+        with _quiet(), exportable(), torch.no_grad():
             program = torch.onnx.export(
                 module.eval(),
                 arguments,

@@ -5,9 +5,10 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 
+from freshbeam.models.devices import mixed_precision
 from freshbeam.models.encoders import make_encoder
 from freshbeam.models.fusions import FUSIONS
-from freshbeam.models.network import Network, mixed_precision
+from freshbeam.models.network import Network
 from freshbeam.sensing.spec import Spec
 
 

@@ -39,9 +39,9 @@ class Recipe:
         """The untrained network. `pretrained` is false when saved weights will replace its own."""
         raise NotImplementedError
 
-    def fit(self, lesson: Any) -> list[dict[str, "Tensor"]]:
-        """Train `lesson.network`, and return its weights for each of `lesson.targets`.
+    def fit(self, task: Any) -> list[dict[str, "Tensor"]]:
+        """Train `task.network`, and return its weights for each of `task.targets`.
 
-        `lesson` is a `training.lesson.Lesson`.
+        `task` is a `training.networks.NetworkTask`.
         """
         raise NotImplementedError

@@ -9,7 +9,8 @@ from freshbeam.conventions import Array, FloatArray, IntArray
 from freshbeam.core.estimator import Estimator
 from freshbeam.errors import UserError
 from freshbeam.models import format1, forward
-from freshbeam.models.network import Network, choose_device, count_parameters, place
+from freshbeam.models.devices import choose_device
+from freshbeam.models.network import Network, count_parameters, place
 from freshbeam.models.paper import build_paper
 from freshbeam.models.recipe import RECIPES
 from freshbeam.models.windowed import Windowed
@@ -51,7 +52,7 @@ class Weights:
     def restore(
         cls, arrays: dict[str, Array], details: dict[str, Any], settings: Settings, spec: Spec
     ) -> "Weights":
-        with torch.random.fork_rng([]):
+        with torch.random.fork_rng([], device_type="cpu"):
             if settings.recipe == "anytime":
                 network = format1.build(settings, spec, details["without"])
             elif settings.recipe == "paper":

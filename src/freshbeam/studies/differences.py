@@ -5,7 +5,7 @@ from typing import Any
 
 import pandas as pd
 
-from freshbeam.evaluation.figures import PLOTTED
+from freshbeam.evaluation.results import PLOTTED
 from freshbeam.studies.definition import Figure
 from freshbeam.studies.intervals import Difference, by_pass, interval
 from freshbeam.studies.sites import OVERALL

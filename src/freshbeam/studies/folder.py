@@ -4,8 +4,8 @@ import json
 import logging
 import re
 import uuid
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -19,6 +19,7 @@ log = logging.getLogger(__name__)
 
 FORMAT = 1
 OUTPUTS = ("results.csv", "report.html", "figures", "tables")
+Scores = dict[str, dict[str, Any]]  # by key
 
 
 @dataclass(frozen=True)
@@ -33,12 +34,13 @@ class Folder:
     def model(self, key: str) -> Path:
         return self.path / "models" / f"{key}.safetensors"
 
-    def read_score(self, key: str) -> dict[str, Any] | None:
-        """None for one that is absent or damaged: it is made again."""
-        try:
-            return json.loads((self.path / "scores" / f"{key}.json").read_bytes())
-        except (FileNotFoundError, ValueError):
-            return None
+    def read_scores(self, keys: Iterable[str]) -> Scores:
+        """Without those that are absent or damaged: they are made again."""
+        scores = {}
+        for key in keys:
+            with suppress(FileNotFoundError, ValueError):
+                scores[key] = json.loads((self.path / "scores" / f"{key}.json").read_bytes())
+        return scores
 
     def write_score(self, key: str, score: dict[str, Any]) -> None:
         files.write(self.path / "scores" / f"{key}.json", json.dumps(score))

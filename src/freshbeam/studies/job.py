@@ -7,19 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from freshbeam import progress
+from freshbeam import process, progress
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError
 from freshbeam.evaluation.evaluate import describe
-from freshbeam.evaluation.figures import PLOTTED
 from freshbeam.evaluation.metrics import summarise
 from freshbeam.evaluation.outcome import Outcome
 from freshbeam.evaluation.replay import replay
+from freshbeam.evaluation.results import PLOTTED
 from freshbeam.models.model import Model
 from freshbeam.registry import REGISTRIES, load_plugin
 from freshbeam.sensing.budget import Budget
 from freshbeam.studies.ceiling import ceiling_without_age
-from freshbeam.studies.folder import Folder
+from freshbeam.studies.folder import Folder, Scores
 from freshbeam.studies.plan import Fit, OwnParts, Point, Score
 from freshbeam.studies.sites import Site
 from freshbeam.training import train
@@ -43,7 +43,7 @@ class Job:
     cost: float = 0  # a rough guess of its seconds
 
 
-def pending_jobs(points: list[Point], folder: Folder, sites: list[Site]) -> list[Job]:
+def pending_jobs(points: list[Point], done: Scores, folder: Folder, sites: list[Site]) -> list[Job]:
     """The work that is left, run by run, with teachers first."""
     jobs: dict[str, Job] = {}
 
@@ -59,7 +59,7 @@ def pending_jobs(points: list[Point], folder: Folder, sites: list[Site]) -> list
         return job
 
     for point in points:
-        if folder.read_score(point.score.key) is None:
+        if point.score.key not in done:
             name = f"{point.variant} at {point.budget}, run {point.run}"
             name += f", {point.chosen}" if point.chosen else ""
             name += f", on {point.recording}" if len(sites) > 1 else ""
@@ -77,7 +77,7 @@ def _cost(fit: Fit, slots: int) -> float:
         return 1 + epochs * (15 if large else 1.0 * camera)
     share = 1 if given.get("full_sampling") else max(Budget.parse(given["budget"]).shares(sensors))
     frame = (0.04 if large else 0.002 * camera) * (given.get("frame_size", 224) / 224) ** 2
-    return min(epochs, 30) * slots / 2 * (float(share) * frame + 2e-5)
+    return min(epochs, 30) * slots / 2 * (float(share) * frame + 2e-5 * given.get("window", 1) ** 2)
 
 
 def run_job(
@@ -88,6 +88,7 @@ def run_job(
     import torch
 
     torch.set_num_threads(1)
+    process.claim()
     progress.quiet = True
     if not folder.marker.exists():
         return f"A worker cannot see {folder.path}. Put it on a file system that all nodes share."
@@ -165,7 +166,7 @@ def _score(
 def _describe(model: Model, recording: Recording, outcome: Outcome, score: Score) -> dict[str, Any]:
     """`evaluate`'s result, the ceiling without age, and each pass's share for the bootstrap."""
     rows = outcome.rows
-    result = describe(model, recording, outcome, score.how)
+    result = describe(model, recording, outcome, score.how, by_age=False)
     result["passes"] = []
     ceiling = ceiling_without_age(recording, rows, outcome.all_sensed, outcome.ahead)
     result["baselines"]["ceiling"] = ceiling

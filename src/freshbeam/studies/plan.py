@@ -19,7 +19,7 @@ from freshbeam.settings import Settings, all_names, option, restore
 from freshbeam.studies import format1
 from freshbeam.studies.definition import PLAYING, Figure, Study
 from freshbeam.studies.sites import Site, common_sensor
-from freshbeam.training.parts import pickled, user_parts
+from freshbeam.training.plugins import pickled, user_parts
 from freshbeam.training.recipes import get_recipe, settings_of
 from freshbeam.training.train import complete
 

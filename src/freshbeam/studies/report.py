@@ -11,7 +11,7 @@ from jinja2 import Environment, PackageLoader
 
 from freshbeam import files
 from freshbeam.data.recording import Recording
-from freshbeam.evaluation.figures import render
+from freshbeam.evaluation.figures import draw, render
 from freshbeam.evaluation.results import CEILING
 from freshbeam.studies import claims, tables
 from freshbeam.studies.definition import Figure
@@ -65,11 +65,13 @@ def _section(results: StudyResults, figure: Figure, scope: str) -> dict[str, Any
             name += f"-{results.recordings.index(scope) + 1}-" + re.sub(r"\W", "_", scope)[:40]
     if not (means := results.means(figure.name, scope)):
         return {"title": title}
-    narrow, wide = (results.plot(figure.name, scope, wide=each) for each in (False, True))
+    baselines = results.baselines(figure.name, scope)
+    narrow, wide = (draw(means, baselines, figure.axis, each) for each in (False, True))
     for kind in ("png", "pdf"):
         files.write(out / "figures" / f"{name}.{kind}", render(narrow, kind))
+        narrow.set_layout_engine("none")  # it is laid out now
     files.write(out / "figures" / f"{name}-wide.png", picture := render(wide, "png"))
-    points = means + results.baselines(figure.name, scope)
+    points = means + baselines
     table = pd.DataFrame(points).drop(columns=["curve", "x"]).convert_dtypes()
     files.write(out / "tables" / f"{name}.csv", tables.csv(_filled(table)))
     section: dict[str, Any] = {"title": title, "picture": _inline(picture)}

@@ -8,11 +8,11 @@ import pandas as pd
 
 from freshbeam import display
 from freshbeam.errors import UserError, unknown
-from freshbeam.evaluation.figures import PLOTTED, Plot, draw
-from freshbeam.evaluation.results import BASELINES, CEILING
+from freshbeam.evaluation.figures import Plot, draw
+from freshbeam.evaluation.results import BASELINES, CEILING, PLOTTED
 from freshbeam.studies import differences, format1, tables
 from freshbeam.studies.definition import Figure, Study
-from freshbeam.studies.folder import Folder
+from freshbeam.studies.folder import Folder, Scores
 from freshbeam.studies.intervals import average, half_interval
 from freshbeam.studies.plan import Point
 from freshbeam.studies.sites import OVERALL
@@ -37,13 +37,14 @@ class StudyResults:
     study: Study = field(repr=False)
     folder: Folder
     points: list[Point] = field(repr=False)
+    scores: Scores = field(repr=False)
     on: str
     plan: str
     failures: dict[str, str] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         self.recordings = list(dict.fromkeys(point.recording for point in self.points))
-        scores = [self.folder.read_score(point.score.key) for point in self.points]
+        scores = [self.scores.get(point.score.key) for point in self.points]
         self.missing = scores.count(None)
 
         def run_of(point: Point) -> tuple:

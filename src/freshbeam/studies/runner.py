@@ -31,7 +31,8 @@ def run_jobs(jobs: list[Job], workers: Local | Cluster) -> dict[str, str]:
                     waiting.remove(job)
                 except BrokenExecutor:  # it died while idle
                     workers.replace(seats[0])
-            for future in wait(running, return_when=FIRST_COMPLETED).done:
+            # On Windows, a wait without a timeout ignores Ctrl-C.
+            for future in wait(running, 0.5, FIRST_COMPLETED).done:
                 job, seat = running.pop(future)
                 seats.append(seat)
                 if future.exception():

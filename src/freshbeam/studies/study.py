@@ -15,7 +15,7 @@ from freshbeam.errors import UserError, unknown
 from freshbeam.models.model import Model
 from freshbeam.settings import all_names
 from freshbeam.studies.definition import read_study
-from freshbeam.studies.folder import Folder
+from freshbeam.studies.folder import Folder, Scores
 from freshbeam.studies.job import PARTS, Job, pending_jobs
 from freshbeam.studies.plan import Planner, Point
 from freshbeam.studies.report import write_report
@@ -26,6 +26,8 @@ from freshbeam.studies.workers import Cluster, Local
 from freshbeam.training.train import load_each
 
 log = logging.getLogger(__name__)
+
+STEPS = ("plan", "fit", "report")
 
 
 def study(
@@ -43,13 +45,14 @@ def study(
     ray: str | None = None,
     device: str | None = None,
     columns: Columns = None,
-    only: Literal["plan", "report"] | None = None,
+    only: Literal["plan", "fit", "report"] | None = None,
     **settings: Any,
 ) -> StudyResults:
     """Do the fits that `out` lacks, and write its report. `settings` replace the defaults.
 
     `name` is a shipped study, a TOML file, or a dictionary of such a file's content. Each recording
-    gets models of its own. With `one_teacher`, the first run's teachers serve all runs.
+    gets models of its own. With `one_teacher`, the first run's teachers serve all runs. `only`
+    does one step: "plan", "fit" or "report".
     """
     if progress.quiet:
         raise UserError(
@@ -59,6 +62,8 @@ def study(
     overrides = {key: value for key, value in settings.items() if value is not None}
     if on not in PARTS:
         raise unknown("part of a recording", on, PARTS)
+    if only not in (None, *STEPS):
+        raise unknown("step of a study", str(only), STEPS)
     if jobs is not None and jobs < 1:
         raise UserError(f"jobs (--jobs) is {jobs}. Give 1 or more.")
     definition = read_study(name)
@@ -78,21 +83,24 @@ def study(
     points = planner.points(definition, budget, runs)
     sensors = {str(point.score.fit.settings.sensor) for point in points}
     log.info("Sensor: %s.", " and ".join(sorted(sensors)))
-    if not only:
+    fitting, failures = only in (None, "fit"), {}
+    if fitting:
         folder.claim()
         if start:
             start.save(folder.model(start.checksum))  # where every worker finds it
-    failures = {}
-    with nullcontext() if only else folder.locked("fitting"):
-        pending = pending_jobs(points, folder, sites)
-        remote = ray and pending and not only
+    with folder.locked("fitting") if fitting else nullcontext():
+        keys = {point.score.key for point in points}
+        scores = folder.read_scores(keys)
+        pending = pending_jobs(points, scores, folder, sites)
+        remote = ray and pending and fitting
         with closing(Cluster(str(ray), jobs, device) if remote else Local(jobs, device)) as workers:
-            plan = _describe(points, pending, folder, workers.seats)
-            if not only:
+            plan = _describe(points, pending, scores, workers.seats)
+            if fitting:
                 log.info(plan)
                 workers.share(sites, folder, planner.parts)
                 failures = run_jobs(pending, workers)
-    results = StudyResults(definition, folder, points, on, plan, failures)
+                scores |= folder.read_scores(keys - scores.keys())
+    results = StudyResults(definition, folder, points, scores, on, plan, failures)
     if only == "report" and results.missing == len(points):
         raise UserError(
             f"{out} has no result of this study yet. Give the options that it ran with."
@@ -102,20 +110,19 @@ def study(
             f"freshbeam {made_by} made {out}, and this version finds only some of its results. "
             "Its report and results.csv are there, and were left as they are."
         )
-    if only != "plan":
+    if only in (None, "report"):
         write_report(results, recordings)
     return results
 
 
-def _describe(points: list[Point], pending: list[Job], folder: Folder, seats: int) -> str:
+def _describe(points: list[Point], pending: list[Job], scores: Scores, seats: int) -> str:
     fits = [point.score.fit for point in points]
     trainings = {fit.training for each in fits for fit in (each, each.teacher) if fit}
     left = [job for job in pending if job.cost]
     done = f"{len(trainings)} fits, {len(trainings) - len(left)} done, {len(left)} to do"
     if not pending:
         return f"{done}."
-    scores = (folder.read_score(point.score.key) for point in points)
-    paces = [score["pace"] for score in scores if score and score["pace"]]
+    paces = [score["pace"] for score in scores.values() if score["pace"]]
     seconds = sum(job.cost + 0.2 * len(job.scores) for job in pending) / min(seats, len(pending))
     minutes = max(seconds * statistics.median(paces or [1]) / 60, 1)
     span = f"{minutes:.0f} min" if minutes < 120 else f"{minutes / 60:.0f} h"

@@ -6,7 +6,7 @@ from typing import Any
 import pandas as pd
 
 from freshbeam import display
-from freshbeam.evaluation.figures import PLOTTED
+from freshbeam.evaluation.results import PLOTTED
 from freshbeam.files import as_text
 
 _LATEX = str.maketrans(

@@ -3,8 +3,9 @@
 import os
 import signal
 import threading
-import time
 from concurrent.futures import Future
+from contextlib import suppress
+from multiprocessing.connection import Connection, Pipe
 from typing import Any
 
 import torch
@@ -12,8 +13,8 @@ from joblib import cpu_count
 from joblib.externals.loky import ProcessPoolExecutor
 
 from freshbeam import privacy
-from freshbeam.errors import UserError
-from freshbeam.models.network import choose_device
+from freshbeam.errors import UserError, naming_missing_library
+from freshbeam.models.devices import choose_device, why_unusable
 from freshbeam.studies.folder import Folder
 from freshbeam.studies.job import Job, run_job
 from freshbeam.studies.plan import OwnParts
@@ -23,12 +24,12 @@ FITS_PER_GPU = 3  # one small fit leaves a GPU idle between its steps
 ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "MKL_NUM_THREADS", "OPENBLAS_NUM_THREADS"), "1")
 
 
-def _serve_parent(parent: int) -> None:
+def _serve_parent(lifeline: Connection) -> None:
     """Leave Ctrl-C to the parent, and end with it even if it is killed."""
 
     def watch() -> None:
-        while os.getppid() == parent:
-            time.sleep(0.5)
+        with suppress(EOFError, OSError):
+            lifeline.recv_bytes()  # nothing comes, until the system closes the parent's end
         os._exit(1)
 
     signal.signal(signal.SIGINT, signal.SIG_IGN)
@@ -36,26 +37,40 @@ def _serve_parent(parent: int) -> None:
 
 
 class Local:
-    """A process per seat, so that one's death takes no other job with it."""
+    """A process per seat, so that one's death takes no other job with it.
+
+    Only workers open a GPU: one in exclusive mode admits a single process.
+    """
 
     def __init__(self, jobs: int | None, device: str | None) -> None:
-        self.devices = [str(choose_device(device))]
+        self._processes: dict[int, Any] = {}
+        self._lifeline = Pipe(duplex=False)
+        try:
+            self.devices = [str(choose_device(device, self._try))]
+        except BaseException:
+            self.close()
+            raise
         if self.devices == ["cuda"]:
             self.devices = [f"cuda:{number}" for number in range(torch.cuda.device_count())]
         most = cpu_count() if self.devices == ["cpu"] else FITS_PER_GPU * len(self.devices)
         self.seats = jobs or min(cpu_count(), most)
-        self._processes: dict[int, Any] = {}
+
+    def _process(self, seat: int) -> Any:
+        if seat not in self._processes:
+            self._processes[seat] = ProcessPoolExecutor(
+                1, initializer=_serve_parent, initargs=self._lifeline[:1], env=ONE_THREAD
+            )
+        return self._processes[seat]
+
+    def _try(self, device: str) -> str | None:
+        return self._process(0).submit(why_unusable, device).result()
 
     def share(self, sites: list[Site], folder: Folder, parts: OwnParts) -> None:
         self._recordings, self._shared = [site.recording for site in sites], (folder, parts)
 
     def submit(self, job: Job, seat: int) -> Future:
-        if seat not in self._processes:
-            self._processes[seat] = ProcessPoolExecutor(
-                1, initializer=_serve_parent, initargs=(os.getpid(),), env=ONE_THREAD
-            )
         device = self.devices[seat % len(self.devices)]
-        return self._processes[seat].submit(
+        return self._process(seat).submit(
             run_job, job, self._recordings[job.site], *self._shared, device
         )
 
@@ -70,11 +85,14 @@ class Local:
 
 class Cluster:
     def __init__(self, address: str, jobs: int | None, device: str | None) -> None:
+        if device not in (None, "cpu", "cuda"):
+            raise UserError(
+                f"Ray gives each fit a GPU of its own choice, so device (--device) cannot be "
+                f"{device!r}. Give cuda or cpu, and set CUDA_VISIBLE_DEVICES where Ray is started."
+            )
         privacy.opt_out("ray")
-        try:
+        with naming_missing_library():
             import ray
-        except ImportError:
-            raise UserError("--ray needs Ray. Install freshbeam with its extra [ray].") from None
         self.ray, self.device = ray, device
         self.connected_here = not ray.is_initialized()
         try:

@@ -48,26 +48,26 @@ def realign(
     squares = np.square(misses).sum(1)
     weights = (1 / (squares + np.median(squares[used]) + 1e-6))[:, None, None]
     precision = weights * (slopes @ slopes.transpose(0, 2, 1))
-    pull = (precision @ errors[..., None] - weights * (slopes @ misses[..., None]))[..., 0]
+    information = (precision @ errors[..., None] - weights * (slopes @ misses[..., None]))[..., 0]
     better = np.empty_like(errors)
     into_pass = np.arange(len(passes)) - np.searchsorted(passes, passes)
     for number, piece in enumerate(runs(np.cumsum(into_pass % PIECE == 0))):
         if number % 10 == 0:
             yield
-        better[piece] = _smooth(seconds[piece], precision[piece], pull[piece])
+        better[piece] = _smooth(seconds[piece], precision[piece], information[piece])
     # What all passes have in common at a place is the map's business, not the sensor's error.
     yield
     cells = cells_of(grid, path)
     return better - regress(cells, better, grid.shape, (COMMON * grid.shape).tolist())[cells]
 
 
-def _smooth(seconds: FloatArray, precision: FloatArray, pull: FloatArray) -> FloatArray:
-    """The b that is likeliest under its prior and exp(−bᵀ precision b / 2 + bᵀ pull)."""
-    slots, axes = pull.shape
+def _smooth(seconds: FloatArray, precision: FloatArray, information: FloatArray) -> FloatArray:
+    """The b that is likeliest under its prior and exp(−bᵀ precision b / 2 + bᵀ information)."""
+    slots, axes = information.shape
     apart = max(KNOT_SECONDS, float(np.ptp(seconds)) / 40)
     knots = np.arange(seconds[0], seconds[-1] + apart, apart)
     hats = np.maximum(1 - abs(seconds[:, None] - knots) / apart, 0)
     prior = OFFSET**2 + WANDER**2 * np.exp(-abs(knots[:, None] - knots) / WANDER_SECONDS)
     normal = hats.T @ (hats[:, None, :, None] * precision[:, :, None]).reshape(slots, -1)
     normal = normal.reshape(len(knots) * axes, -1) + np.kron(np.linalg.inv(prior), np.eye(axes))
-    return hats @ np.linalg.solve(normal, (hats.T @ pull).ravel()).reshape(-1, axes)
+    return hats @ np.linalg.solve(normal, (hats.T @ information).ravel()).reshape(-1, axes)

@@ -155,7 +155,7 @@ def predict(site: Site, cloud: Cloud, now: float, slot: float) -> Cloud:
     for _ in range(steps):
         kernels.predict(particles, covariance, *how, draw)
         draw = _next(draw)
-    return Cloud(particles, covariance, now, cloud.began, draw, *cloud[5:])
+    return cloud._replace(particles=particles, covariance=covariance, now=now, draw=draw)
 
 
 def _branch(site: Site, cloud: Cloud) -> FloatArray:
@@ -197,8 +197,14 @@ def sense(
     particles = kernels.branch(particles, 1e-3, site.motion, tuning, _next(draw + 2))
     kernels.locate(particles, covariance, site.grid, _next(draw), False)
     unclaimed = np.column_stack([places, 1 - odds / (1 + odds.sum())])
-    after = (cloud.began, _next(draw + 1), cloud.reference, cloud.now, cloud.heard, cloud.now)
-    corrected = Cloud(particles, covariance, cloud.now, *after, unclaimed, *cloud[-4:])
+    corrected = cloud._replace(
+        particles=particles,
+        covariance=covariance,
+        draw=_next(draw + 1),
+        branched=cloud.now,
+        sensed=cloud.now,
+        others=unclaimed,
+    )
     if not first and len(site.motion.flow) == 1:
         corrected = _calmed(site, corrected, waited)
     everyone[near] = odds
@@ -262,11 +268,17 @@ def hear(site: Site, cloud: Cloud, beams: IntArray, levels: FloatArray) -> Cloud
         particles, beams, levels - reference, seconds, site.powers, site.tuning, draw
     )
     weakness = min(max(-fade / math.sqrt(site.powers.fade_variance) - 0.75, 0), 1)
-    after = (cloud.began, _next(draw), reference, now, now, cloud.sensed, cloud.others)
     beam, count = cloud.dwell
-    dwell = (int(beams[0]), (count + 1) * (beams.tolist() == [beam]))
-    return Cloud(
-        particles, covariance, now, *after, -evidence / len(beams), weakness, dwell, cloud.unrest
+    return cloud._replace(
+        particles=particles,
+        covariance=covariance,
+        draw=_next(draw),
+        reference=reference,
+        branched=now,
+        heard=now,
+        surprise=-evidence / len(beams),
+        weakness=weakness,
+        dwell=(int(beams[0]), (count + 1) * (beams.tolist() == [beam])),
     )
 
 

@@ -13,7 +13,7 @@ SAMPLE = 500  # slots
 RESOLUTION = 10  # cells across the stretch in which one beam is the strongest
 MOST_CELLS = 4096
 MOST_VALUES = 2**20  # cells times beams
-PULL = 0.1  # toward the middle of the site, where the data leave the centre open
+RIDGE = 0.1  # toward the middle of the site, where the data leave the centre open
 HOLD = np.array([1, 1, 10])  # on the axis; users who keep to a plane do not show its tilt
 
 
@@ -61,7 +61,7 @@ def find_array(
     def misses(guess: FloatArray, ranks: FloatArray) -> FloatArray:
         powers, axis = np.vander(bearings(guess), 4), guess[d : 2 * d]
         cubic = np.linalg.solve(powers.T @ powers + 1e-6 * np.eye(4), powers.T @ ranks)
-        return np.concatenate([ranks - powers @ cubic, PULL * guess, HOLD[:d] * (axis - along)])
+        return np.concatenate([ranks - powers @ cubic, RIDGE * guess, HOLD[:d] * (axis - along)])
 
     def refine(guess: FloatArray, ranks: FloatArray, steps: int) -> Steps[tuple[float, FloatArray]]:
         for step in range(steps):

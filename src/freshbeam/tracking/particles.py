@@ -8,7 +8,7 @@ All kernels share this file, because Numba's cache notices an edit only in a fun
 """
 
 import math
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numba import njit
@@ -30,7 +30,16 @@ DRAWS = 2**14
 NORMAL = np.random.RandomState(0).standard_normal(2 * DRAWS).astype(np.float32)
 UNIFORM = np.random.RandomState(1).random_sample(2 * DRAWS)
 
-kernel = njit(cache=True, nogil=True, error_model="numpy", fastmath={"reassoc", "contract", "arcp"})
+OPTIONS: Any = {"nogil": True, "error_model": "numpy", "fastmath": {"reassoc", "contract", "arcp"}}
+
+
+def kernel(function: Any) -> Any:
+    try:
+        return njit(cache=True, **OPTIONS)(function)
+    except RuntimeError:  # no folder can be written, so it is compiled at each start
+        return njit(**OPTIONS)(function)
+
+
 _coordinates, _cells_at = kernel(cells.coordinates), kernel(cells.cells_at)
 
 
@@ -430,12 +439,12 @@ def hear(
                 fades[n], fo[n] = min(needed - log_snr, 5), -oo[n] / max(steepness, 2)
                 ff[n] = (0.3 + oo[n]) / steepness**2
             else:
-                trust = 1 / variance / max(tail / 2, 1)
-                fades[n] = min(fades[n] + trust * with_fade * error, 5)
-                floors[n] += trust * with_floor * error
-                ff[n] -= trust * with_fade**2
-                fo[n] -= trust * with_fade * with_floor
-                oo[n] -= trust * with_floor**2
+                precision = 1 / variance / max(tail / 2, 1)
+                fades[n] = min(fades[n] + precision * with_fade * error, 5)
+                floors[n] += precision * with_floor * error
+                ff[n] -= precision * with_fade**2
+                fo[n] -= precision * with_fade * with_floor
+                oo[n] -= precision * with_floor**2
     evidence, most = 0.0, 0.0
     for n in range(count):
         evidence, most = evidence + weights[n] * likelihoods[n], max(most, likelihoods[n])

@@ -54,7 +54,7 @@ class Tracker(Estimator):
         memories: Sequence[Survey | None] | None = None,
     ) -> None:
         if not any(Path(str(predict.stats.cache_path)).glob("particles.*.nbi")):
-            log.info("Compiling the filter. That takes about ten seconds, and is done only once.")
+            log.info("Compiling the filter. That takes about ten seconds; the result is kept.")
         self.spec, self.sites, self.detect = spec, list(sites), detect
         self.hears = all(site.powers is not None for site in sites)
         self.alarms = [Alarm() for _ in sites]

@@ -12,7 +12,7 @@ from freshbeam.sensing.sensors import SENSORS, Camera, Gps
 from freshbeam.settings import AnytimeSettings
 from freshbeam.tracking.steps import finish
 from freshbeam.tracking.survey import Survey, join
-from freshbeam.training.task import Part, Task
+from freshbeam.training.task import Task, TrainingSet
 
 MOST_SLOTS = 20_000  # of a recording; the site is fitted to its latest so many training slots
 MOST_POWERS = 3_000_000
@@ -53,11 +53,11 @@ def fit_tracker(task: Task, device: str | None) -> Learnt:
             sensors[name] = replace(sensor, rows=rows)  # the training has its frames by now
     encode = Detecting(learnt.detectors)
     places: dict[int, list[Survey]] = {}
-    for part in task.parts:
-        slots = np.arange(part.train[0], part.train[-1] + 1)
+    for data in task.sets:
+        slots = np.arange(data.train[0], data.train[-1] + 1)
         slots = slots[-min(MOST_SLOTS, MOST_POWERS // task.spec.beams) :]
-        encoded = {name: part.inputs.encoded(name, slots, encode, True) for name in sensors}
-        survey = part.inputs.survey(slots, encoded)
+        encoded = {name: data.inputs.encoded(name, slots, encode, True) for name in sensors}
+        survey = data.inputs.survey(slots, encoded)
         gps, fixes, number = sensors.get("gps"), survey.sightings.get("gps"), 0
         if isinstance(gps, Gps) and fixes:
             number = gps.site_of(np.median(fixes.numbers, 0))
@@ -72,26 +72,25 @@ def fit_tracker(task: Task, device: str | None) -> Learnt:
 
 def _fit_detector(task: Task, name: str, device: str | None) -> tuple[bytes, int, int]:
     """A sensor's detector as an ONNX graph, its count of parameters, and the rows that it reads."""
+    from freshbeam.models.devices import choose_device
     from freshbeam.models.envelope import serialise
     from freshbeam.models.graphs import detector_graph
-    from freshbeam.models.network import choose_device, count_parameters
+    from freshbeam.models.network import count_parameters
     from freshbeam.training.detector import Footage, train_detector
-    from freshbeam.training.loop import seeded
 
-    def footage(part: Part) -> Footage:
-        prepared, recording = part.inputs.prepared[name], part.inputs.recording
-        usable = prepared.delivered(np.ones(part.end, bool))
-        train, validation = (rows[usable[rows]] for rows in (part.train, part.validation))
+    def footage(data: TrainingSet) -> Footage:
+        prepared, recording = data.inputs.prepared[name], data.inputs.recording
+        usable = prepared.delivered(np.ones(data.end, bool))
+        train, validation = (rows[usable[rows]] for rows in (data.train, data.validation))
         labels, passes = recording.strongest, recording.pass_start
         return Footage(prepared.values, train, validation, labels, passes, recording.power)
 
     given = {key: value for key, value in task.settings.given().items() if key in DETECTOR_SETTINGS}
-    with seeded(task.settings.seed):
-        detector = train_detector(
-            [footage(part) for part in task.parts],
-            device=choose_device(device),
-            checkpoint=task.checkpoint.of(name),
-            **given,
-        )
+    detector = train_detector(
+        [footage(data) for data in task.sets],
+        device=choose_device(device),
+        checkpoint=task.checkpoint.of(name),
+        **given,
+    )
     graph = detector_graph(detector, task.spec.sensors[name].shape)
     return serialise(graph), count_parameters(detector), detector.band.stop

@@ -23,6 +23,7 @@ from torch.nn import functional
 from freshbeam.conventions import Array, FloatArray, IntArray
 from freshbeam.errors import UserError
 from freshbeam.models.detector import CELL, Backed, Detector, brightness
+from freshbeam.models.devices import seeded
 from freshbeam.training import loop
 from freshbeam.training.augment import augment, overlay
 from freshbeam.training.checkpoint import Checkpoint
@@ -70,7 +71,7 @@ class Footage:
         return torch.from_numpy(shares / shares.sum(1, keepdims=True)).float()
 
 
-class Survey:
+class Scenery:
     """What a sample of a recording's training frames shows before any network has seen them."""
 
     def __init__(self, footage: Footage) -> None:
@@ -107,26 +108,28 @@ class Supervisor(nn.Module):
     targets: Tensor  # (sample, beams)
     prior: Tensor
     headings: Tensor  # of every row
-    rough: Tensor  # (beams, cells): p(beam | the user is in the cell), from the survey alone
+    rough: Tensor  # (beams, cells): p(beam | the user is in the cell), from the scenery alone
     places: Tensor  # (sample, 2): where the user was last found
 
-    def __init__(self, survey: Survey, band: slice) -> None:
+    def __init__(self, scenery: Scenery, band: slice) -> None:
         super().__init__()
-        self.footage, self.rows = survey.footage, survey.rows
+        self.footage, self.rows = scenery.footage, scenery.rows
         cells = slice(band.start // CELL, band.stop // CELL)
-        evidence, change = survey.evidence[:, cells], survey.change[:, cells]
-        counts = survey.prior[:, None] * evidence.flatten(1)
-        counts += (0.01 * counts.sum(0).max() + 1e-9) * survey.prior[:, None]  # for still cells
+        evidence, change = scenery.evidence[:, cells], scenery.change[:, cells]
+        counts = scenery.prior[:, None] * evidence.flatten(1)
+        counts += (0.01 * counts.sum(0).max() + 1e-9) * scenery.prior[:, None]  # for still cells
         constants = {
-            "street": survey.street[band],
-            "targets": survey.targets,
-            "prior": survey.prior,
+            "street": scenery.street[band],
+            "targets": scenery.targets,
+            "prior": scenery.prior,
             "headings": _headings(self.footage, _peak(evidence)[:, 0].numpy()),
             "rough": counts / counts.sum(0),
         }
         for name, tensor in constants.items():
             self.register_buffer(name, tensor, persistent=False)
-        self.register_buffer("places", _peak(change * torch.tensordot(survey.targets, evidence, 1)))
+        self.register_buffer(
+            "places", _peak(change * torch.tensordot(scenery.targets, evidence, 1))
+        )
         self.log_bandwidth = nn.Parameter(torch.full((2,), 2.0).log())
 
     def forward(self, found: Tensor, heat: Tensor, rows: IntArray, frames: Tensor) -> Tensor:
@@ -183,11 +186,11 @@ def train_detector(
     recordings = [footage for footage in recordings if len(footage.train)]
     if not recordings:
         raise UserError("No training frame can be used. `freshbeam inspect` tells why.")
-    surveys = [Survey(footage) for footage in recordings]
-    band = _band(surveys)
-    torch.manual_seed(seed)
-    detector = Detector(torch.stack([survey.street for survey in surveys]), band, encoder)
-    supervisors = [Supervisor(survey, band) for survey in surveys]
+    sceneries = [Scenery(footage) for footage in recordings]
+    band = _band(sceneries)
+    with seeded(seed, torch.device("cpu")):
+        detector = Detector(torch.stack([each.street for each in sceneries]), band, encoder)
+    supervisors = [Supervisor(scenery, band) for scenery in sceneries]
     network = nn.ModuleList([detector, *supervisors]).to(device)
     counts = np.array([len(footage.train) for footage in recordings])
 
@@ -220,7 +223,9 @@ def train_detector(
     ]
     optimizer = torch.optim.AdamW(groups, learning_rate, weight_decay=weight_decay, fused=True)
     run = (network, epochs, seed, checkpoint or Checkpoint(None), "Finding vehicles")
-    network.load_state_dict(loop.run(loop.Stage(*run, optimizer, losses, validate, settle=True))[0])
+    with seeded(seed, torch.device(device)):
+        (weights,) = loop.run(loop.Stage(*run, optimizer, losses, validate, settle=True))
+    network.load_state_dict(weights)
     return detector.cpu().eval()
 
 
@@ -260,9 +265,9 @@ def _peak(maps: Tensor) -> Tensor:
     return (torch.stack([cell % columns, cell // columns], 1) + 0.5) * CELL
 
 
-def _band(surveys: list[Survey]) -> slice:
+def _band(sceneries: list[Scenery]) -> slice:
     """The rows of pixels in which users drive. A road is often a quarter of the picture."""
-    busy = torch.stack([survey.busy_rows() for survey in surveys]).any(0)
+    busy = torch.stack([scenery.busy_rows() for scenery in sceneries]).any(0)
     rows = torch.nonzero(busy)[:, 0].tolist()
     first, last = max(rows[0] - BAND_MARGIN, 0), min(rows[-1] + BAND_MARGIN + 1, len(busy))
     return slice(first * CELL, last * CELL)

@@ -3,17 +3,16 @@
 import logging
 import math
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from freshbeam import progress
+from freshbeam import process, progress
 from freshbeam.errors import UserError
+from freshbeam.models.devices import seed_torch
 from freshbeam.training.checkpoint import Checkpoint
-from freshbeam.training.memory import reusing_memory
 
 log = logging.getLogger(__name__)
 
@@ -21,18 +20,6 @@ WARM_UP = 5  # epochs
 WARM_UP_START = 0.1
 LAST_RATE = 1e-6
 IMPROVEMENT = 1e-3
-
-
-@contextmanager
-def seeded(seed: int) -> Iterator[None]:
-    """Train repeatably. The caller's own random numbers are left as they were."""
-    with (
-        torch.random.fork_rng([]),
-        torch.backends.cudnn.flags(True, deterministic=True),
-        reusing_memory(),
-    ):
-        torch.manual_seed(seed)
-        yield
 
 
 def learning_rate(epoch: int, epochs: int, peak: float) -> float:
@@ -77,6 +64,7 @@ class Stage:
 
 def run(stage: Stage) -> list[dict[str, Tensor]]:
     """Train until every target has run out of patience, and return each one's best weights."""
+    process.keep_freed_memory()
     network, epochs = stage.network, stage.epochs
     peaks = [group["lr"] for group in stage.optimizer.param_groups]
     parameters = stage.parameters
@@ -89,7 +77,7 @@ def run(stage: Stage) -> list[dict[str, Tensor]]:
                 break
             # Seeded by the epoch, so that a resumed training draws what an unbroken one does.
             rng = np.random.default_rng([stage.seed, 0, epoch])
-            torch.manual_seed(int(rng.integers(2**32)))
+            seed_torch(int(rng.integers(2**32)), parameters[0].device)
             for group, peak in zip(stage.optimizer.param_groups, peaks, strict=True):
                 group["lr"] = learning_rate(epoch, epochs, peak)
             network.train()

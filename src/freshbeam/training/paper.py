@@ -22,10 +22,10 @@ from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.spec import Spec
 from freshbeam.settings import PaperSettings, option
 from freshbeam.training import loop
-from freshbeam.training.lesson import Lesson
 from freshbeam.training.losses import LOSSES
+from freshbeam.training.networks import NetworkTask
 from freshbeam.training.source import Source
-from freshbeam.training.task import Part
+from freshbeam.training.task import TrainingSet
 
 DISTILLATION: dict[str, Any] = {"kd_loss": "mse", "kd_weight": 0.1, "kd_temperature": 4.0}
 
@@ -76,20 +76,20 @@ class Paper(Recipe):
     def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
         return build_paper(settings, spec, pretrained)
 
-    def fit(self, lesson: Lesson) -> list[dict[str, Tensor]]:
-        network, settings = lesson.network, lesson.settings
+    def fit(self, task: NetworkTask) -> list[dict[str, Tensor]]:
+        network, settings = task.network, task.settings
         if isinstance(network, PaperNetwork):
-            counts = torch.from_numpy(lesson.beam_counts)
+            counts = torch.from_numpy(task.beam_counts)
             network.log_prior.copy_((counts / counts.sum()).clamp(min=1e-9).log())
-        batches = [batch for part in lesson.parts for batch in _minibatches(lesson, part)]
+        batches = [batch for data in task.sets for batch in _minibatches(task, data)]
         if not batches:
             raise UserError(
                 f"No training slot has an observation at the budget {settings.budget}. Raise "
                 "--budget, or see what is missing with `freshbeam inspect`."
             )
         watched = [
-            [_schedule(part.inputs, target, part.end) for target in lesson.targets]
-            for part in lesson.parts
+            [_schedule(data.inputs, target, data.end) for target in task.targets]
+            for data in task.sets
         ]
 
         def losses(rng: np.random.Generator) -> Iterator[Tensor]:
@@ -98,11 +98,11 @@ class Paper(Recipe):
 
         def validate(targets: list[int]) -> list[float]:
             each = []
-            for part, schedules in zip(lesson.parts, watched, strict=True):
-                slots, named = forecasts(part.inputs, part.validation, _aheads(settings))
-                chosen = [looking_ahead(part.inputs, schedules[n], slots, named) for n in targets]
-                logits = forward.logits(network, part.inputs, chosen)
-                each.append(-logits.log_softmax(-1)[:, np.arange(len(slots)), part.labels[slots]])
+            for data, schedules in zip(task.sets, watched, strict=True):
+                slots, named = forecasts(data.inputs, data.validation, _aheads(settings))
+                chosen = [looking_ahead(data.inputs, schedules[n], slots, named) for n in targets]
+                logits = forward.logits(network, data.inputs, chosen)
+                each.append(-logits.log_softmax(-1)[:, np.arange(len(slots)), data.labels[slots]])
             return torch.cat(each, 1).mean(1).tolist()
 
         optimizer = torch.optim.Adam(
@@ -111,8 +111,8 @@ class Paper(Recipe):
             weight_decay=settings.weight_decay,
             fused=True,
         )
-        run = (network, settings.epochs, settings.seed, lesson.checkpoint, "Training", optimizer)
-        return loop.run(loop.Stage(*run, losses, validate, len(lesson.targets), settings.patience))
+        run = (network, settings.epochs, settings.seed, task.checkpoint, "Training", optimizer)
+        return loop.run(loop.Stage(*run, losses, validate, len(task.targets), settings.patience))
 
     def logits(self, network: Network, batch: Minibatch) -> Tensor:
         encoded = network.encoders[0](batch.source[batch.observations])
@@ -138,32 +138,32 @@ def _aheads(settings: Any) -> range:
     return range((settings.horizon or 0) + 1)
 
 
-def _minibatches(lesson: Lesson, part: Part) -> Iterator[Minibatch]:
-    settings, device, teacher = lesson.settings, lesson.device, lesson.teacher
+def _minibatches(task: NetworkTask, data: TrainingSet) -> Iterator[Minibatch]:
+    settings, device, teacher = task.settings, task.device, task.teacher
     if settings.full_sampling:
         settings = replace(settings, budget=1, policy="accumulated")
-    end = int(part.train[-1]) + 1
-    sensed = _schedule(part.inputs, settings, end)
-    slots, named = forecasts(part.inputs, part.train, _aheads(settings))
+    end = int(data.train[-1]) + 1
+    sensed = _schedule(data.inputs, settings, end)
+    slots, named = forecasts(data.inputs, data.train, _aheads(settings))
     newest = sensed.rows[named, 0, 0]
     usable = newest != NONE
     if settings.full_sampling:
-        usable &= newest == part.inputs.recording.newest_reports(settings.sensor)[named]
+        usable &= newest == data.inputs.recording.newest_reports(settings.sensor)[named]
     slots, named = slots[usable], named[usable]
     if not len(slots):
         return
-    seen, taught = looking_ahead(part.inputs, sensed, slots, named), None
+    seen, taught = looking_ahead(data.inputs, sensed, slots, named), None
     if teacher:
         # Frozen, and shown the student's stale input: its logits never change.
-        its = Inputs(part.inputs.recording, teacher.spec)
+        its = Inputs(data.inputs.recording, teacher.spec)
         shown = looking_ahead(its, _schedule(its, settings, end), slots, named)
         (taught,) = forward.logits(teacher.network, its, [shown])
-    (prepared,) = part.inputs.prepared.values()
+    (prepared,) = data.inputs.prepared.values()
     source = Source(prepared.values, forward.distinct(seen.rows)[0], device)
     starts = np.searchsorted(slots, np.unique(slots)[:: settings.batch_size]).tolist()
     for span in map(slice, starts, [*starts[1:], None]):
         observations, places = forward.distinct(seen.rows[span, 0])
-        arrays = (places.clip(0), seen.ages[span], seen.elapsed[span], part.labels[slots[span]])
+        arrays = (places.clip(0), seen.ages[span], seen.elapsed[span], data.labels[slots[span]])
         where, ages, elapsed, labels = (torch.from_numpy(array).to(device) for array in arrays)
         logits = None if taught is None else taught[span]
         yield Minibatch(source, observations, where, ages, elapsed, labels, logits)

@@ -13,7 +13,7 @@ from freshbeam.training.checkpoint import Checkpoint
 
 
 @dataclass
-class Part:
+class TrainingSet:
     """One recording, with its labelled training and validation slots. Test slots are not here."""
 
     inputs: Inputs
@@ -35,7 +35,7 @@ class Task:
     # The completed `Settings` of each model to return. They differ only in what does not steer
     # training.
     targets: list[Any]
-    parts: list[Part]
+    sets: list[TrainingSet]
     teacher: Model | None
     checkpoint: Checkpoint
 
@@ -45,5 +45,5 @@ class Task:
 
     @property
     def beam_counts(self) -> IntArray:
-        labels = np.concatenate([part.labels[part.train] for part in self.parts])
+        labels = np.concatenate([data.labels[data.train] for data in self.sets])
         return np.bincount(labels[labels != NONE], minlength=self.spec.beams)

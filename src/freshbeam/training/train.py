@@ -25,9 +25,9 @@ from freshbeam.sensing.spec import NOMINAL_SLOT, Spec
 from freshbeam.settings import Settings
 from freshbeam.training.anytime import Anytime, fit_tracker
 from freshbeam.training.checkpoint import Checkpoint
-from freshbeam.training.parts import user_sources
+from freshbeam.training.plugins import user_sources
 from freshbeam.training.recipes import get_recipe, settings_of
-from freshbeam.training.task import Part, Task
+from freshbeam.training.task import Task, TrainingSet
 
 log = logging.getLogger(__name__)
 
@@ -99,16 +99,16 @@ def fit(
     recipe = get_recipe(settings.recipe)
     if init and isinstance(recipe, Anytime):
         raise UserError("The anytime recipe takes no init. Leave it out, or add --recipe paper.")
-    spec, parts = prepare(recordings, settings)
-    recordings = [part.inputs.recording for part in parts]
+    spec, sets = prepare(recordings, settings)
+    recordings = [each.inputs.recording for each in sets]
     record: dict[str, Any] = {
         "data": [
-            {"name": r.name, "fingerprint": fingerprint(r, settings.sensors), "seen": part.end}
-            for r, part in zip(recordings, parts, strict=True)
+            {"name": r.name, "fingerprint": fingerprint(r, settings.sensors), "seen": its.end}
+            for r, its in zip(recordings, sets, strict=True)
         ],
         "learnt": [
-            leaks.remember(r, np.arange(part.train[0], part.end), settings.sensors)
-            for r, part in zip(recordings, parts, strict=True)
+            leaks.remember(r, np.arange(its.train[0], its.end), settings.sensors)
+            for r, its in zip(recordings, sets, strict=True)
         ],
     }
     for role, other in (("teacher", teacher), ("init", init)):
@@ -124,12 +124,12 @@ def fit(
             [user_sources(settings.given()), __version__],
         )
         resume = resume.with_name(f"{resume.name}.{key[:8]}.resume")
-    task = Task(spec, targets, parts, teacher, Checkpoint(resume, interval))
+    task = Task(spec, targets, sets, teacher, Checkpoint(resume, interval))
     bodies: list[Body]
     if isinstance(recipe, Anytime):
         bodies = [fit_tracker(task, device)]
     else:
-        from freshbeam.training.lesson import fit_network
+        from freshbeam.training.networks import fit_network
 
         bodies = [*fit_network(recipe, task, init, device)]
     record["beam_counts"] = task.beam_counts.tolist()
@@ -137,7 +137,7 @@ def fit(
     task.checkpoint.remove()
 
 
-def prepare(recordings: list[Recording], settings: Settings) -> tuple[Spec, list[Part]]:
+def prepare(recordings: list[Recording], settings: Settings) -> tuple[Spec, list[TrainingSet]]:
     """Split each recording, and fit the sensors' scaling to the training slots."""
     recipe = get_recipe(settings.recipe)
     for recording in recordings:
@@ -146,7 +146,9 @@ def prepare(recordings: list[Recording], settings: Settings) -> tuple[Spec, list
     recordings = _on_one_codebook(recordings, settings.beams)
     rows = [_labelled_rows(recording, settings, recipe) for recording in recordings]
     spec = _spec(recipe, settings, recordings, [train for train, _ in rows])
-    return spec, [Part(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)]
+    return spec, [
+        TrainingSet(Inputs(r, spec), *its) for r, its in zip(recordings, rows, strict=True)
+    ]
 
 
 def _labels(recording: Recording, recipe: Recipe) -> IntArray:

@@ -19,7 +19,7 @@ _USUAL_BYTES = 4096
 
 
 def read_text(path: Path) -> str:
-    with path.open("rb") as file:
+    with path.open("rb", _USUAL_BYTES) as file:
         content = file.read(_USUAL_BYTES)  # asking for the limit would allocate that much each time
         if len(content) == _USUAL_BYTES:
             content += file.read(limits.NUMBER_FILE_BYTES)

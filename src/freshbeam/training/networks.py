@@ -6,16 +6,16 @@ from dataclasses import dataclass, replace
 import torch
 
 from freshbeam.errors import UserError
+from freshbeam.models.devices import choose_device, seeded
 from freshbeam.models.model import Model
-from freshbeam.models.network import Network, choose_device, place
+from freshbeam.models.network import Network, place
 from freshbeam.models.recipe import Recipe
 from freshbeam.models.weights import Weights
-from freshbeam.training.loop import seeded
 from freshbeam.training.task import Task
 
 
 @dataclass
-class Lesson(Task):
+class NetworkTask(Task):
     """A task with its network, both on the device."""
 
     network: Network
@@ -26,7 +26,7 @@ def fit_network(
     recipe: Recipe, task: Task, init: Model | None, device: str | None
 ) -> list[Weights]:
     processor = choose_device(device)
-    with seeded(task.settings.seed):
+    with seeded(task.settings.seed, processor):
         network = place(recipe.build(task.settings, task.spec, pretrained=init is None), processor)
         if init:
             _start_from(network, init)
@@ -34,7 +34,7 @@ def fit_network(
             copy = Weights(deepcopy(task.teacher.network))
             place(copy.network, processor)
             task = replace(task, teacher=replace(task.teacher, body=copy))
-        results = recipe.fit(Lesson(**vars(task), network=network, device=processor))
+        results = recipe.fit(NetworkTask(**vars(task), network=network, device=processor))
     bodies = []
     for weights in results:
         network = deepcopy(network).cpu()
