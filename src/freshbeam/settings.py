@@ -23,6 +23,12 @@ def setting(default: Any, description: str, **limits: float) -> Any:
     return field(default=default, metadata={"description": description, **limits})
 
 
+def joined(names: Any) -> str:
+    """A list of names, or their text, as "camera,gps"."""
+    words = names if isinstance(names, list | tuple) else str(names).split(",")
+    return ",".join(dict.fromkeys(str(word).strip() for word in words))
+
+
 @dataclass(frozen=True)
 class Settings:
     """Those of every recipe. A subclass adds its own as annotated attributes with defaults."""
@@ -62,10 +68,8 @@ class Settings:
         # One spelling of each value, so that equal settings compare equal.
         if self.split is not None:
             object.__setattr__(self, "split", str(parse_split(self.split)))
-        if (value := self.sensor) is not None:
-            words = value if isinstance(value, list | tuple) else str(value).split(",")
-            joined = ",".join(dict.fromkeys(str(word).strip() for word in words))
-            object.__setattr__(self, "sensor", joined)
+        if self.sensor is not None:
+            object.__setattr__(self, "sensor", joined(self.sensor))
 
     @classmethod
     def names(cls) -> list[str]:

@@ -71,10 +71,23 @@ def test_a_format_1_study_of_an_anytime_variant_is_found(tmp_path):
     results = freshbeam.study(STORED / "study-anytime.toml", STORED / "street", out, only="report")
     assert (out / "results.csv").read_text() == (STORED / "study-anytime/results.csv").read_text()
     assert not results.missing
+    min((out / "scores").iterdir()).unlink()
     with pytest.raises(UserError, match="left as they are"):
-        freshbeam.study(
-            STORED / "study-anytime.toml", STORED / "street", out, runs=2, only="report"
-        )
+        freshbeam.study(STORED / "study-anytime.toml", STORED / "street", out, only="report")
+    assert (out / "results.csv").read_text() == (STORED / "study-anytime/results.csv").read_text()
+
+
+@pytest.mark.parametrize(
+    ("name", "options"),
+    [("ablation", {"budget": 0.2}), ("new-site", {"init": STORED / "anytime.model"})],
+)
+def test_a_format_1_study_of_options_that_are_gone_is_reported_whole(tmp_path, name, options):
+    out = Path(shutil.copytree(STORED / f"study-{name}", tmp_path / "study"))
+    original = (out / "results.csv").read_text()
+    (out / "results.csv").unlink()
+    small = {"runs": 1, "epochs": 1, "beams": 8}
+    freshbeam.study(name, STORED / "street", out, only="report", **small, **options)
+    assert (out / "results.csv").read_text() == original
 
 
 def test_a_later_version_reports_a_format_1_study_and_keeps_it(tmp_path, monkeypatch):

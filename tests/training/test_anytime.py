@@ -108,8 +108,9 @@ def test_noise_hurts(tracker, road):
 def test_lidar_and_radar_go_the_way_of_frames(tmp_path, sensor):
     data = freshbeam.simulate(tmp_path / "street", 320, sensors=sensor)
     model = freshbeam.train(data, beams=32, epochs=6, split="220,20")
-    (result,) = freshbeam.evaluate(model, data, 1)
-    assert result["power_loss_db"] < result["baselines"]["most_frequent"]["power_loss_db"] / 5
+    # The test pass has an oncoming car, and to these sensors only the link tells the two apart.
+    seen, unseen = freshbeam.evaluate(model, data, [1, "off"], link=True)
+    assert seen["power_loss_db"] < min(unseen["power_loss_db"], 0.5)
     assert Predictor(model).step(**{sensor: next(data.rglob("*_30.mat"))}).age == 0
 
 

@@ -8,12 +8,12 @@ from typing import Any, Literal
 import tomli
 from pydantic import TypeAdapter, ValidationError
 
+from freshbeam import __version__
 from freshbeam.conventions import PathLike
 from freshbeam.data.table import encoding_of
 from freshbeam.errors import UserError, unknown
 from freshbeam.registry import load_plugin
-from freshbeam.settings import all_names
-from freshbeam.studies import shipped
+from freshbeam.studies import format1
 
 PLAYING = {  # these change the scoring alone
     **{"probes": float, "search": str, "link": bool, "max_probes": int, "learn": bool},
@@ -60,30 +60,32 @@ class Study:
     figures: list[Figure]
 
 
-def read_study(source: PathLike | Mapping[str, Any], within: tuple[Path, ...] = ()) -> Study:
+def read_study(
+    source: PathLike | Mapping[str, Any], version: str = __version__, within: tuple[Path, ...] = ()
+) -> Study:
     """A shipped study, a TOML file or a dictionary; loads its plugins.
 
-    `within` are the files that include it.
+    It is read as that `version` read it. `within` are the files that include it.
     """
     if isinstance(source, Mapping):
-        return _study(source, Path.cwd() / "study", within)
+        return _study(source, Path.cwd() / "study", version, within)
     path = within[-1].parent / source if within else Path(source)
-    path = path.resolve() if path.is_file() else shipped.path(str(source))
+    path = path.resolve() if path.is_file() else format1.shipped_path(version, str(source))
     if path in within:
         raise UserError(f"{path} includes itself. Remove it from include.")
     try:
         text = path.read_text(encoding_of(path.read_bytes()), "replace")
-        return _study(tomli.loads(text), path, within)
+        return _study(tomli.loads(text), path, version, within)
     except (tomli.TOMLDecodeError, UserError) as error:
         raise UserError(f"{path}: {error}") from None
 
 
-def _study(written: Mapping[str, Any], path: Path, within: tuple[Path, ...]) -> Study:
+def _study(written: Mapping[str, Any], path: Path, version: str, within: tuple[Path, ...]) -> Study:
     content = _checked(written, FILE, "")
     for plugin in content.pop("plugins", []):
         load_plugin(path.parent / plugin)
-    _check_variants(content)
-    included = [read_study(other, (*within, path)) for other in content.pop("include", [])]
+    _check_variants(content, format1.setting_names(version))
+    included = [read_study(other, version, (*within, path)) for other in content.pop("include", [])]
     figures = [figure for study in included for figure in study.figures]
     title = content.pop("title", path.stem)
     if content.get("variants"):
@@ -101,9 +103,9 @@ def _study(written: Mapping[str, Any], path: Path, within: tuple[Path, ...]) -> 
     return Study(title, figures)
 
 
-def _check_variants(content: dict[str, Any]) -> None:
+def _check_variants(content: dict[str, Any], names: list[str]) -> None:
     """The names of all keys, and the values of those that are not a recipe's to check."""
-    settings = dict.fromkeys(all_names(), Any)
+    settings = dict.fromkeys(names, Any)
     plain = settings | PLAYING
     tables = {f"variants.{name}": keys for name, keys in content.get("variants", {}).items()}
     for where, keys in {"defaults": content.get("defaults", {}), **tables}.items():

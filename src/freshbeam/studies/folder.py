@@ -1,5 +1,6 @@
 """What a study keeps on disk. A file's name is a digest of all that its content depends on."""
 
+import csv
 import json
 import logging
 import re
@@ -44,6 +45,12 @@ class Folder:
 
     def write_score(self, key: str, score: dict[str, Any]) -> None:
         files.write(self.path / "scores" / f"{key}.json", json.dumps(score))
+
+    def reported(self) -> int:
+        """The rows of results.csv."""
+        file = self.path / "results.csv"
+        lines = file.read_text("utf-8", "replace").splitlines(True) if file.exists() else []
+        return sum(1 for _ in csv.DictReader(lines))
 
     def version(self) -> str:
         """The version of freshbeam that made the results here; this one if there are none."""

@@ -11,16 +11,16 @@ from freshbeam import files
 from freshbeam.data.inputs import fingerprint
 from freshbeam.errors import UserError
 from freshbeam.evaluation.replay import Conditions
+from freshbeam.models.recipe import Recipe
 from freshbeam.registry import source_digest
 from freshbeam.sensing.budget import OFF, Budget, parse_budgets
 from freshbeam.sensing.policies import Uniform, make_policies
 from freshbeam.sensing.search import SEARCHES
-from freshbeam.settings import Settings, all_names, option, restore
+from freshbeam.settings import Settings, option, restore
 from freshbeam.studies import format1
 from freshbeam.studies.definition import PLAYING, Figure, Study
 from freshbeam.studies.sites import Site, common_sensor
 from freshbeam.training.plugins import pickled, user_parts
-from freshbeam.training.recipes import get_recipe, settings_of
 from freshbeam.training.train import complete
 
 MOST_RUNS = 1000
@@ -99,6 +99,7 @@ class Planner:
     version: str
 
     def __post_init__(self) -> None:
+        self.names = format1.setting_names(self.version)
         self.parts = OwnParts()
         self.fingerprints: dict[tuple[int, str | None], str] = {}
         self.checked: set[Any] = set()
@@ -121,7 +122,7 @@ class Planner:
                 except UserError as error:
                     raise UserError(f"{figure.name}, variant {name!r}: {error}") from None
         written = {key for figure in study.figures for key in figure.defaults} | {*self.overrides}
-        if unused := sorted(written.intersection(all_names()) - self.used - {"budget"}):
+        if unused := sorted(written.intersection(self.names) - self.used - {"budget"}):
             raise UserError(f"No variant takes {unused[0]} ({option(unused[0])}). Leave it out.")
         _check_names(points)
         return points
@@ -176,12 +177,15 @@ class Planner:
             lists = self._applicable(lists, figure.defaults | self.overrides | own)
         return [dict(zip(lists, values, strict=True)) for values in product(*lists.values())]
 
+    def _recipe(self, keys: dict[str, Any]) -> Recipe:
+        return format1.recipe(self.version, str(keys.get("recipe") or Settings.recipe))
+
     def _applicable(self, common: dict[str, Any], keys: dict[str, Any]) -> dict[str, Any]:
         """Of what is said to all variants, that which the one with these keys can take."""
-        recipe = get_recipe(str(keys.get("recipe", Settings.recipe)))
-        taken = {n for n in recipe.Settings.names() if "teacher" in keys or n[:3] != "kd_"}
+        names = self._recipe(keys).Settings.names()
+        taken = {name for name in names if "teacher" in keys or not name.startswith("kd_")}
         self.used |= taken
-        foreign = set(all_names()) - taken - set(SCHEDULE)
+        foreign = set(self.names) - taken - set(SCHEDULE)
         return {key: value for key, value in common.items() if key not in foreign}
 
     def _keys(self, figure: Figure, own: dict[str, Any]) -> dict[str, Any]:
@@ -219,13 +223,13 @@ class Planner:
         self, site: int, keys: dict[str, Any], schedule: dict[str, str], teacher: Fit | None
     ) -> Fit:
         recording, fold_split = self.sites[site].recording, self.sites[site].split
-        given = {key: keys[key] for key in all_names() if key in keys and key not in SCHEDULE}
-        names = get_recipe(str(given.get("recipe", Settings.recipe))).Settings.names()
-        given |= {key: value for key, value in schedule.items() if key in names}
+        given = {key: keys[key] for key in self.names if key in keys and key not in SCHEDULE}
+        recipe = self._recipe(given)
+        given |= {key: value for key, value in schedule.items() if key in recipe.Settings.names()}
         if fold_split and given.get("split"):
             raise UserError("folds (--folds) makes its own splits. Leave out split (--split).")
         given |= {"split": fold_split} if fold_split else {}
-        settings = complete(settings_of(given), recording, teacher is not None)
+        settings = complete(recipe.Settings.of(given), recording, teacher is not None, recipe)
         if keys.get("init") and self.init is None:
             raise UserError("It starts from another model. Give that with init (--init MODEL).")
         if (asked := (site, settings.beams, settings.split, settings.encoder)) not in self.checked:
@@ -240,7 +244,7 @@ class Planner:
         init, given = self.init if keys.get("init") else None, settings.given()
         data, sources = self.fingerprints[site, settings.sensor], self.parts.digests(given)
         rest = [data, teacher and teacher.key, self.version, init, sources]
-        training = key = files.digest(format1.fit_settings(self.version, settings), rest)
+        training = key = files.digest(given, rest)
         if given.get("full_sampling"):  # it trains alike under every schedule; validation differs
             training = files.digest(_without(given, *SCHEDULE), rest)
         return Fit(key, site, given, teacher, init, training)

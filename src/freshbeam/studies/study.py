@@ -13,7 +13,7 @@ from freshbeam.data.columns import Columns
 from freshbeam.data.recording import Recording
 from freshbeam.errors import UserError, unknown
 from freshbeam.models.model import Model
-from freshbeam.settings import all_names
+from freshbeam.studies import format1
 from freshbeam.studies.definition import read_study
 from freshbeam.studies.folder import Folder, Scores
 from freshbeam.studies.job import PARTS, Job, pending_jobs
@@ -66,20 +66,21 @@ def study(
         raise unknown("step of a study", str(only), STEPS)
     if jobs is not None and jobs < 1:
         raise UserError(f"jobs (--jobs) is {jobs}. Give 1 or more.")
-    definition = read_study(name)
-    for key in overrides.keys() - all_names():
-        raise unknown("setting", key, all_names())
+    folder = Folder(Path(out).resolve())
+    if only == "report" and not folder.marker.exists():
+        raise UserError(f"{out} holds no study to report. Run it first, without --report.")
+    version = folder.version() if only == "report" else __version__
+    definition = read_study(name, version)
+    for key in overrides.keys() - (known := format1.setting_names(version)):
+        raise unknown("setting", key, known)
     recordings, start = load_each(data, columns), None if init is None else Model.load(init)
     inputs = [*recordings, start, None if isinstance(name, Mapping) else name]
     for output in ("results.csv", "report.html"):  # `Folder` sees to it that they are a study's
         files.check_output(Path(out) / output, True, inputs)
     sites = sites_of(recordings, folds)
-    folder = Folder(Path(out).resolve())
     made_by = folder.version()
-    if only == "report" and not folder.marker.exists():
-        raise UserError(f"{out} holds no study to report. Run it first, without --report.")
-    version = made_by if only == "report" else __version__
-    planner = Planner(sites, overrides, start.checksum if start else None, one_teacher, version)
+    checksum = format1.checksum(version, start) if start else None
+    planner = Planner(sites, overrides, checksum, one_teacher, version)
     points = planner.points(definition, budget, runs)
     sensors = {str(point.score.fit.settings.sensor) for point in points}
     log.info("Sensor: %s.", " and ".join(sorted(sensors)))
@@ -105,7 +106,7 @@ def study(
         raise UserError(
             f"{out} has no result of this study yet. Give the options that it ran with."
         )
-    if only == "report" and results.missing and made_by != __version__:
+    if only == "report" and made_by != __version__ and len(results.table) < folder.reported():
         raise UserError(
             f"freshbeam {made_by} made {out}, and this version finds only some of its results. "
             "Its report and results.csv are there, and were left as they are."

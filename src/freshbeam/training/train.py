@@ -71,9 +71,11 @@ def load_each(data: Any, columns: Columns) -> list[Recording]:
     return [load(each, columns=columns) for each in several]
 
 
-def complete(settings: Settings, recording: Recording, taught: bool) -> Settings:
+def complete(
+    settings: Settings, recording: Recording, taught: bool, recipe: Recipe | None = None
+) -> Settings:
     """Fill in what was left out, from the data and the recipe."""
-    recipe = get_recipe(settings.recipe)
+    recipe = recipe or get_recipe(settings.recipe)
     _require_beams(recording, recipe)
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
