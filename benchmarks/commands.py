@@ -1,17 +1,19 @@
 """Whole commands, as a user waits for them, with their peak memory. Needs Linux."""
 
 import os
+import shutil
+import statistics
 import subprocess
 import sys
 import time
 
 
-def measure(*arguments, source=None):
+def measure(*arguments, source=None, **variables):
     """Seconds, and the peak of the process's own memory in MB: mapped files do not count."""
     command, peak = [sys.executable, *map(str, arguments)], 0
     began = time.perf_counter()
     quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    environment = os.environ | ({"PYTHONPATH": str(source)} if source else {})
+    environment = os.environ | variables | ({"PYTHONPATH": str(source)} if source else {})
     with subprocess.Popen(command, env=environment, **quiet) as process:
         while process.poll() is None:
             with open(f"/proc/{process.pid}/status") as status:  # noqa: PTH123
@@ -21,28 +23,35 @@ def measure(*arguments, source=None):
     return time.perf_counter() - began, peak / 1024
 
 
-def first_scores(inputs, work, old):
-    """`train` and then `evaluate`, beside the source folder `old` of an earlier release."""
+def first_scores(inputs, work, old, repeats=3):
+    """`train` and then `evaluate`, beside the source folder `old` of an earlier release.
+
+    Each begins with an empty cache. The two take turns, and the median counts.
+    """
     print("\n| train, then evaluate | before | now | ratio |\n" + "| --- " * 4 + "|")
     for name, (data, sensor, options) in inputs.items():
-        seconds = []
-        for source in (old, None):
-            model, verb = work / "first", ["-m", "freshbeam"]
-            train = [
-                "train",
-                data,
-                "--sensor",
-                sensor,
-                "--beams",
-                32,
-                "--overwrite",
-                "--out",
-                model,
-            ]
+        seconds = {old: [], None: []}
+        for source in [old, None] * (1 if sensor == "camera" else repeats):
+            shutil.rmtree(os.environ["FRESHBEAM_CACHE"], ignore_errors=True)
+            (model := work / "first").unlink(missing_ok=True)
+            train = ["train", data, "--sensor", sensor, "--beams", 32, "--out", model]
             steps = train, ["evaluate", model, data, *options]
-            seconds.append(sum(measure(*verb, *step, source=source)[0] for step in steps))
-        before, now = seconds
+            each = (measure("-m", "freshbeam", *step, source=source)[0] for step in steps)
+            seconds[source].append(sum(each))
+        before, now = map(statistics.median, seconds.values())
         print(f"| {name} | {before:.1f} s | {now:.1f} s | {before / now:.1f}× |", flush=True)
+
+
+def first_use(data, work):
+    """What is slower after an install, while Numba has compiled nothing yet."""
+    for name, arguments in {
+        "evaluate": ["evaluate", work / "first", data, "--on", "all"],
+        "demo": ["demo", "--out", work / "demo"],
+    }.items():
+        seconds, _ = measure(
+            "-m", "freshbeam", *arguments, NUMBA_CACHE_DIR=str(work / f"{name}-jit")
+        )
+        print(f"The first {name} after an install: {seconds:.0f} s.", flush=True)
 
 
 def _verbs(data, sensor, work):

@@ -12,6 +12,7 @@ import tempfile
 from pathlib import Path
 
 import commands
+import loading
 import serving
 import station
 import torch
@@ -19,7 +20,7 @@ import training
 
 import freshbeam
 
-SECTIONS = ("epochs", "trainings", "study", "first", "station", "serving", "commands")
+SECTIONS = ("epochs", "trainings", "study", "first", "station", "loading", "commands", "serving")
 
 parser = argparse.ArgumentParser(description=__doc__)
 parser.add_argument("work", type=Path)
@@ -38,6 +39,7 @@ def main(work, deepsense, old, slots, only, scratch):
     os.environ["FRESHBEAM_CACHE"] = str(scratch / "cache")
     frames = deepsense / "scenario5" if deepsense else simulated(work, 2300)
     gps = deepsense / "scenario9" if deepsense else simulated(work, 6000)
+    os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each command compiles all its imports
     print(f"torch {torch.__version__}, {training.DEVICE}, {torch.get_num_threads()} threads")
     if "epochs" in only:
         training.epochs(freshbeam.load(frames))
@@ -51,6 +53,9 @@ def main(work, deepsense, old, slots, only, scratch):
         inputs |= {f"{k}, three probes": (d, s, ["--probes=3"]) for k, (d, s, _) in inputs.items()}
         commands.measure("-m", "freshbeam", "evaluate", "blank", small, "--probes=2")  # compiles
         commands.first_scores(inputs | {"frames": (frames, "camera", [])}, scratch, old)
+        commands.first_use(frames, scratch)
+    if "loading" in only:
+        loading.run(work, scratch)
     if "station" in only:
         station.main(old)
     if "commands" in only:

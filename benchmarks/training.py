@@ -1,13 +1,16 @@
 """Training, evaluation and studies beside plain PyTorch, on the same threads."""
 
 import time
+from concurrent.futures import ProcessPoolExecutor
 from dataclasses import replace
 from fractions import Fraction
+from multiprocessing import get_context
 
 import plain
 import torch
 
 import freshbeam
+from freshbeam import process
 
 DEVICE = "cuda" if torch.cuda.is_available() else "cpu"
 PAPER = {"recipe": "paper", "beams": 32, "patience": 100}
@@ -43,18 +46,28 @@ def epochs(recording):
         for workers in {0, 1, torch.get_num_threads()}
     }
     workers = min(trials, key=trials.get)
-    print(f"\n| seconds per epoch | plain, {workers} loader workers | freshbeam | ratio |")
+    rows = []
+    # A second process, since the allocator that the command tunes cannot be set back.
+    with ProcessPoolExecutor(1, get_context("spawn"), process.claim) as command:
+        command.submit(_epoch, recording, teacher, "resnet18", 0.1, False, 1).result()
+        for name, *work in EPOCHS:
+            encoder, budget, taught, _ = work
+            teaching = plain.Model("resnet18", fusion="none") if taught else None
+            arguments = (plain.Model(encoder), *_slots(recording, "camera", budget), 1, teaching)
+            theirs = seconds(plain.train, *arguments, workers, DEVICE)
+            ours = _epoch(recording, teacher, *work)
+            own = command.submit(_epoch, recording, teacher, *work).result()
+            rows.append((name, theirs, ours, own))
+    print(f"\n| seconds per epoch | plain, {workers} loader workers | in Python | in the command |")
     print("| --- " * 4 + "|")
-    for name, encoder, budget, taught, count in EPOCHS:
-        model, teaching = (
-            plain.Model(encoder),
-            plain.Model("resnet18", fusion="none") if taught else None,
-        )
-        slots = _slots(recording, "camera", budget)
-        theirs = seconds(plain.train, model, *slots, 1, teaching, workers, DEVICE)
-        options = {"encoder": encoder, "budget": budget, "teacher": teacher if taught else None}
-        ours = seconds(freshbeam.train, recording, epochs=count, **options, **PAPER) / count
-        print(f"| {name} | {theirs:.1f} | {ours:.2f} | {theirs / ours:.1f}× |", flush=True)
+    for name, theirs, *ours in rows:
+        cells = " | ".join(f"{each:.2f} ({theirs / each:.1f}×)" for each in ours)
+        print(f"| {name} | {theirs:.1f} | {cells} |", flush=True)
+
+
+def _epoch(recording, teacher, encoder, budget, taught, count):
+    options = {"encoder": encoder, "budget": budget, "teacher": teacher if taught else None}
+    return seconds(freshbeam.train, recording, epochs=count, **options, **PAPER) / count
 
 
 def whole_trainings(recording):

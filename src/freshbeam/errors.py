@@ -48,6 +48,11 @@ def unknown(kind: str, name: str, known: Iterable[str], remedy: str = "") -> Use
     return UserError(f"Unknown {kind} {name!r}.{guess} Known: {', '.join(known)}. {remedy}".strip())
 
 
+def option(name: str) -> str:
+    """An argument as Python and the command line spell it."""
+    return f"{name} (--{name.replace('_', '-')})"
+
+
 def check_format(path: object, found: int, known: int) -> None:
     if found > known:
         raise UserError(

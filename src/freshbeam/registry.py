@@ -15,6 +15,7 @@ from freshbeam.files import digest, plugins
 
 Part = TypeVar("Part", bound=Callable[..., Any])
 
+OWN = "If it is your own, load it with freshbeam.load_plugin (--plugin FILE.py)."
 _loaded: dict[Path, str] = {}  # plugin -> digest of the source that was run
 _helpers: dict[Path, list[Path]] = {}  # plugin -> the user's other modules that it imports
 REGISTRIES: dict[str, "Registry"] = {}  # by kind, each once its module is loaded
@@ -42,7 +43,7 @@ class Registry(dict[str, Any]):
         return register
 
     def __missing__(self, name: str) -> Any:
-        raise unknown(self.kind, name, self, "If it is your own, load it with --plugin FILE.py.")
+        raise unknown(self.kind, name, self, OWN)
 
 
 def load_plugin(path: PathLike) -> None:

@@ -11,7 +11,7 @@ from functools import cache
 from typing import Annotated, Any, TypeVar, get_type_hints
 
 from freshbeam.core.split import parse_split
-from freshbeam.errors import UserError, unknown
+from freshbeam.errors import UserError, option, unknown
 from freshbeam.registry import REGISTRIES
 from freshbeam.sensing.budget import Budget
 
@@ -153,16 +153,12 @@ def restore(stored: Mapping[str, Any]) -> Settings:
     return settings
 
 
-def option(name: str) -> str:
-    return "--" + name.replace("_", "-")
-
-
 def _foreign(name: str, recipe: str) -> UserError:
     owners = [other for other, kind in declared().items() if name in kind.names()]
     if not owners:
         return unknown("setting", name, all_names())
     return UserError(
-        f"{name} ({option(name)}) is not a setting of the {recipe} recipe. Leave it out, or give "
+        f"{option(name)} is not a setting of the {recipe} recipe. Leave it out, or give "
         f"the recipe (--recipe) that has it, such as {owners[0]}."
     )
 
@@ -189,4 +185,4 @@ def _checked(kind: Any, name: str, value: Any) -> Any:
         why = "A model's file holds only finite numbers, strings, and lists of those"
     else:
         return value
-    raise UserError(f"{name} ({option(name)}) is {value!r}. {why}.")
+    raise UserError(f"{option(name)} is {value!r}. {why}.")

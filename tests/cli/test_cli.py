@@ -50,7 +50,7 @@ def test_train_says_which_sensor_it_took_and_writes_nothing_into_the_data(cli, s
         ("train {data} --out {new} --split 3000,1000", "too short"),
         ("train {data} --out {new} --epochs 0", "--epochs"),
         ("train {data} --out {new} --device cuda:99", "not available"),
-        ("train {data} --out {new} --recipe paper --teacher {model} --sensor box", "same --sensor"),
+        ("train {data} --out {new} --recipe paper --teacher {model} --sensor box", "same sensor"),
         ("train {data} --out {new} --teacher {model}", "takes no teacher"),
         ("train {data} --out {new} --init {model}", "takes no init"),
         ("train {data} --out {new} --plugin nowhere.py", "plugin"),

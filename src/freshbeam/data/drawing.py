@@ -26,7 +26,7 @@ def name_beams(axis: Axis, codebook: Codebook) -> None:
 def draw(recording: Recording, parts: dict[str, IntArray], out: PathLike, overwrite: bool) -> None:
     files.check_output(out, overwrite, [recording], MARK.encode())
     if Path(out).suffix.lower() not in (".png", ".pdf", ".svg"):
-        raise UserError(f"--plot is {out}. Give a name that ends in .png, .pdf or .svg.")
+        raise UserError(f"plot (--plot) is {out}. Give a name that ends in .png, .pdf or .svg.")
     figure = Figure(figsize=(11, 6.5), layout="constrained")
     axes = figure.subplot_mosaic([["time", "time"], ["track", "beams"]])
     figure.suptitle(recording.name, parse_math=False)

@@ -80,7 +80,7 @@ def _read_log(cells: Cells, slot_seconds: float | None) -> Recording:
     if order.looks_shuffled(recording):
         again.table = cells.table.take(order.numbered_order(cells.table))
         recording = _assemble(again, logs.untimed_arrays(again), slot_seconds)
-    return _refuse_shuffled(recording, "Add a time column, or name it with --columns time=NAME.")
+    return _refuse_shuffled(recording, "Add a time column, or give columns (--columns time=NAME).")
 
 
 def _read_deepsense(cells: Cells, slot_seconds: float | None) -> Recording:

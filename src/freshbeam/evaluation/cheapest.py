@@ -37,7 +37,7 @@ def cheapest(
     The policy defaults to that of the training.
     """
     if not loss >= 0:
-        raise UserError(f"--loss is {loss}. Give the tolerated loss in dB, such as 0.2.")
+        raise UserError(f"loss (--loss) is {loss}. Give the tolerated loss in dB, such as 0.2.")
     model = Model.load(model)
     recording = load(data, columns=columns).matched(model.spec)
     recording.require_labels()

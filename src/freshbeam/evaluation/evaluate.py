@@ -93,7 +93,7 @@ def scored_rows(model: Model, recording: Recording, on: str) -> IntArray:
     recording.require_labels()
     rows = recording.rows(on, model.split_of(recording))
     if (recording.labels[rows] == NONE).all():
-        raise UserError(f"No {on} slot of {recording.name} has a label. Try --on all.")
+        raise UserError(f"No {on} slot of {recording.name} has a label. Try on='all' (--on all).")
     if on == "test":
         refuse_learnt(model.record, recording, [*model.spec.sensors], rows)
     return rows

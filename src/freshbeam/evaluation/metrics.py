@@ -27,11 +27,13 @@ def dba(ranking: IntArray, best: IntArray) -> float:
 def power_loss_db(power: FloatArray, served: IntArray) -> FloatArray:
     """Each sweep's 10 log10(strongest power / served power), from linear (slots, beams).
 
+    `served` has a beam per slot, or broadcasts against the slots.
+
     A served beam whose cell was lost counts as the sweep's weakest. It may have been lost for
     being weak, so to leave the slot out, or to guess from its neighbours, could flatter.
     """
-    reached = np.fmax(power[np.arange(len(power)), served], np.nanmin(power, 1))
-    return 10 * np.log10(np.nanmax(power, 1) / reached)
+    reached = np.fmax(power[np.arange(len(power)), served], np.fmin.reduce(power, 1))
+    return 10 * np.log10(np.fmax.reduce(power, 1) / reached)
 
 
 def summarise(

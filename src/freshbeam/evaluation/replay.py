@@ -13,7 +13,7 @@ from freshbeam.core.estimator import Estimator, Measurement
 from freshbeam.data.inputs import Inputs
 from freshbeam.data.recording import Recording
 from freshbeam.data.untaken import Untaken
-from freshbeam.errors import Rejected, UserError
+from freshbeam.errors import Rejected, UserError, option
 from freshbeam.evaluation.outcome import Journal, Outcome
 from freshbeam.models.model import Model
 from freshbeam.sensing import schedule
@@ -36,11 +36,11 @@ class Conditions(Options):
     def __post_init__(self) -> None:
         for name in ("noise", "report_step"):
             if not 0 <= getattr(self, name) < math.inf:
-                raise UserError(f"{_named(name)} is {getattr(self, name)}. Give a number from 0.")
+                raise UserError(f"{option(name)} is {getattr(self, name)}. Give a number from 0.")
         for name, values in (("report_delay", [self.report_delay]), ("ahead", self.ahead)):
             if not values or not all(isinstance(v, Integral) and 0 <= v <= 1000 for v in values):
                 raise UserError(
-                    f"{_named(name)} is {getattr(self, name)}. Give whole slots, 0 to 1000."
+                    f"{option(name)} is {getattr(self, name)}. Give whole slots, 0 to 1000."
                 )
         if (self.report_step or self.report_delay) and not self.measures:
             raise UserError(
@@ -50,10 +50,6 @@ class Conditions(Options):
     @property
     def measures(self) -> bool:
         return bool(self.link or self.probes or self.search)
-
-
-def _named(name: str) -> str:
-    return f"{name} (--{name.replace('_', '-')})"
 
 
 def replay(
@@ -229,5 +225,5 @@ class Player:
                 track.measured(*report)
             except Rejected as reason:
                 raise UserError(
-                    f"{_named('report_delay')} is too long: such powers are {reason}."
+                    f"{option('report_delay')} is too long: such powers are {reason}."
                 ) from None

@@ -94,10 +94,12 @@ def _score(table: Table, recording: Recording) -> dict[str, Any]:
         if (theirs != ours)[both].sum() > both.sum() / 2:
             raise UserError(
                 f"The column best of {table.path} disagrees with the labels of {recording.name} "
-                f"at {recording.beams} beams. Give the --beams and the data that were predicted."
+                f"at {recording.beams} beams. Give the beams (--beams) and data of the predictions."
             )
     elif len(rows) > 100 and 2 * ranking.max() < recording.beams < 2 * recording.labels.max():
-        log.warning("No beam over %d is ever ranked. Is --beams missing?", numbers[ranking.max()])
+        log.warning(
+            "No beam over %d is ever ranked. Is beams (--beams) missing?", numbers[ranking.max()]
+        )
     result = summarise(recording, rows, ranking, served[:, 0])
     sensed, probed = table.find("sensed"), table.find("probed")
     return result | {

@@ -98,12 +98,15 @@ def _set(flags: Any, **values: Any) -> Iterator[None]:
         yield
 
 
-def mixed_precision(module: nn.Module, like: Tensor) -> AbstractContextManager:
-    """bf16 while training, on hardware that has it: emulating it is slower than float32."""
-    if not module.training:
-        return nullcontext()
-    if like.is_cuda:
+def bf16(device: torch.device) -> AbstractContextManager:
+    """Only on hardware that has it: emulating it is slower than float32."""
+    if device.type == "cuda":
         native = torch.cuda.is_bf16_supported(including_emulation=False)
     else:
-        native = like.is_cpu and torch.cpu.get_capabilities().get("avx512_bf16", False)
-    return torch.autocast(like.device.type, torch.bfloat16) if native else nullcontext()
+        native = device.type == "cpu" and torch.cpu.get_capabilities().get("avx512_bf16", False)
+    return torch.autocast(device.type, torch.bfloat16) if native else nullcontext()
+
+
+def mixed_precision(module: nn.Module, like: Tensor) -> AbstractContextManager:
+    """bf16 while the module trains."""
+    return bf16(like.device) if module.training else nullcontext()

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from freshbeam import privacy
 from freshbeam.errors import UserError, unknown
 from freshbeam.models.devices import mixed_precision
-from freshbeam.registry import Registry
+from freshbeam.registry import OWN, Registry
 
 # Each entry takes the observation's shape: (height, width, 3) of uint8, or (numbers,).
 # It returns a module with a `width`.
@@ -150,7 +150,7 @@ def check_encoder(name: str | None) -> None:
 
         # A prefix such as hf-hub: would let a model file make timm fetch what it names.
         if ":" in name or not timm.is_model(name):
-            remedy = "Any timm backbone works too; load your own encoder with --plugin FILE.py."
+            remedy = f"Any timm backbone works too. {OWN}"
             raise unknown("encoder", name, known, remedy)
 
 

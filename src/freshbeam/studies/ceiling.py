@@ -23,8 +23,7 @@ def ceiling_without_age(
     np.add.at(counts, (stretch, recording.labels[rows]), 1)
     bounds = {f"top{k}": np.sort(counts)[:, -k:].sum() for k in (1, 3)}
     if recording.power is not None:
-        power = recording.power[rows]
-        losses = [power_loss_db(power, np.full(len(rows), beam)) for beam in range(recording.beams)]
+        losses = power_loss_db(recording.power[rows], np.arange(recording.beams)[:, None])
         totals = np.array([np.bincount(stretch, loss) for loss in losses])
         bounds["power_loss_db"] = totals.min(0).sum()
     return {name: float(total / len(rows)) for name, total in bounds.items()}

@@ -57,13 +57,15 @@ class Folder:
         marker = self.marker
         if not marker.exists():
             if taken := [name for name in OUTPUTS if (self.path / name).exists()]:
-                raise UserError(f"{self.path} has a {taken[0]} of its own. Give another --out.")
+                raise UserError(
+                    f"{self.path} has a {taken[0]} of its own. Give another out (--out)."
+                )
             return __version__
         try:
             noted = json.loads(marker.read_bytes())
             newer, version = noted["format"] > FORMAT, re.sub(r"[^\w.]", "", noted["version"])
         except (ValueError, KeyError, TypeError):
-            raise UserError(f"{marker} is not freshbeam's. Give another --out.") from None
+            raise UserError(f"{marker} is not freshbeam's. Give another out (--out).") from None
         if newer:
             raise UserError(f"{self.path} is a study of a newer freshbeam. Upgrade freshbeam.")
         return version

@@ -9,14 +9,14 @@ from typing import Any
 
 from freshbeam import files
 from freshbeam.data.inputs import fingerprint
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, option
 from freshbeam.evaluation.replay import Conditions
 from freshbeam.models.recipe import Recipe
 from freshbeam.registry import source_digest
 from freshbeam.sensing.budget import OFF, Budget, parse_budgets
 from freshbeam.sensing.policies import Uniform, make_policies
 from freshbeam.sensing.search import SEARCHES
-from freshbeam.settings import Settings, option, restore
+from freshbeam.settings import Settings, restore
 from freshbeam.studies import format1
 from freshbeam.studies.definition import PLAYING, Figure, Study
 from freshbeam.studies.sites import Site, common_sensor
@@ -123,7 +123,7 @@ class Planner:
                     raise UserError(f"{figure.name}, variant {name!r}: {error}") from None
         written = {key for figure in study.figures for key in figure.defaults} | {*self.overrides}
         if unused := sorted(written.intersection(self.names) - self.used - {"budget"}):
-            raise UserError(f"No variant takes {unused[0]} ({option(unused[0])}). Leave it out.")
+            raise UserError(f"No variant takes {option(unused[0])}. Leave it out.")
         _check_names(points)
         return points
 

@@ -68,7 +68,7 @@ def study(
         raise UserError(f"jobs (--jobs) is {jobs}. Give 1 or more.")
     folder = Folder(Path(out).resolve())
     if only == "report" and not folder.marker.exists():
-        raise UserError(f"{out} holds no study to report. Run it first, without --report.")
+        raise UserError(f"{out} holds no study to report. Run the study first.")
     version = folder.version() if only == "report" else __version__
     definition = read_study(name, version)
     for key in overrides.keys() - (known := format1.setting_names(version)):

@@ -1,7 +1,6 @@
 """The anytime recipe: a detector for each sensor that gives pictures, then the tracker's site."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 
@@ -16,6 +15,7 @@ from freshbeam.training.task import Task, TrainingSet
 
 MOST_SLOTS = 20_000  # of a recording; the site is fitted to its latest so many training slots
 MOST_POWERS = 3_000_000
+INSTEAD = "Leave it out, or give recipe='paper' (--recipe paper)."
 DETECTOR_SETTINGS = ("encoder", "epochs", "seed", "batch_size", "learning_rate", "weight_decay")
 
 
@@ -24,21 +24,16 @@ class Anytime(Recipe):
     within_pass = True
     Settings = AnytimeSettings
 
-    def complete(self, settings: Any, taught: bool) -> Any:
+    def complete(self, settings: AnytimeSettings, taught: bool) -> AnytimeSettings:
         if taught:
-            raise UserError(
-                "The anytime recipe takes no teacher. Leave it out, or add --recipe paper."
-            )
+            raise UserError(f"The anytime recipe takes no teacher. {INSTEAD}")
         if any(issubclass(SENSORS[name], Camera) for name in settings.sensors):
             settings = replace(settings, encoder=settings.encoder or "spot")
         elif settings.encoder:
-            raise UserError(
-                f"The anytime recipe needs no encoder for {settings.sensor}. Leave out --encoder, "
-                "or add --recipe paper."
-            )
+            raise UserError(f"The anytime recipe needs no encoder for {settings.sensor}. {INSTEAD}")
         return settings
 
-    def camera(self, kind: type[Camera], settings: Any) -> Camera:
+    def camera(self, kind: type[Camera], settings: AnytimeSettings) -> Camera:
         return kind.for_detector(settings.frame_size)
 
 

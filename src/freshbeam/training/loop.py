@@ -10,7 +10,7 @@ import torch
 from torch import Tensor, nn
 
 from freshbeam import process, progress
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, option
 from freshbeam.models.devices import seed_torch
 from freshbeam.training.checkpoint import Checkpoint
 
@@ -98,7 +98,9 @@ def run(stage: Stage) -> list[dict[str, Tensor]]:
             if stage.checkpoint.due:
                 _save(stage, bests, epoch + 1)
     if not all(best.weights for best in bests):
-        raise UserError("Training diverged: its loss is not finite. Lower --learning-rate.")
+        raise UserError(
+            f"Training diverged: its loss is not finite. Lower {option('learning_rate')}."
+        )
     return [best.weights for best in bests]
 
 

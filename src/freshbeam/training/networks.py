@@ -49,4 +49,6 @@ def _start_from(network: Network, init: Model) -> None:
     except RuntimeError:
         shape = ("recipe", "encoder", "fusion", "window", "frame_size")
         its = ", ".join(f"{k} {v}" for k, v in init.settings.given().items() if k in shape)
-        raise UserError(f"--init is another kind of network ({its}). Give the same.") from None
+        raise UserError(
+            f"init (--init) is another kind of network ({its}). Give the same."
+        ) from None

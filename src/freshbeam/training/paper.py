@@ -12,7 +12,7 @@ from torch.nn import functional
 from freshbeam.conventions import NONE, IntArray
 from freshbeam.data.inputs import Inputs, Sensed
 from freshbeam.data.windows import forecasts, looking_ahead
-from freshbeam.errors import UserError
+from freshbeam.errors import UserError, option
 from freshbeam.models import forward
 from freshbeam.models.fusions import FUSIONS
 from freshbeam.models.network import Network
@@ -20,7 +20,7 @@ from freshbeam.models.paper import PaperNetwork, build_paper
 from freshbeam.models.recipe import RECIPES, Recipe
 from freshbeam.sensing.budget import Budget
 from freshbeam.sensing.spec import Spec
-from freshbeam.settings import PaperSettings, option
+from freshbeam.settings import PaperSettings
 from freshbeam.training import loop
 from freshbeam.training.losses import LOSSES
 from freshbeam.training.networks import NetworkTask
@@ -47,25 +47,27 @@ class Minibatch:
 class Paper(Recipe):
     Settings = PaperSettings
 
-    def complete(self, settings: Any, taught: bool) -> Any:
+    def complete(self, settings: PaperSettings, taught: bool) -> PaperSettings:
         if len(settings.sensors) > 1:
-            raise UserError("The paper's model has one sensor. Give one, or use --recipe anytime.")
+            raise UserError(
+                "The paper's model has one sensor. Give one, or use the anytime recipe."
+            )
         if settings.full_sampling and settings.fusion not in (None, "none"):
             raise UserError(
-                "With --full-sampling every age is 0, so age fusion cannot be trained. "
-                "Use --fusion none."
+                "With full_sampling (--full-sampling) every age is 0, so age fusion cannot be "
+                "trained. Give fusion='none' (--fusion none)."
             )
         if settings.full_sampling and taught:
-            raise UserError("A student trains under its budget. Drop --full-sampling or --teacher.")
+            raise UserError(f"A student trains under its budget. Drop {option('full_sampling')}.")
         given = settings.given()
         if not taught and (needless := [name for name in DISTILLATION if name in given]):
-            raise UserError(f"{option(needless[0])} needs a teacher. Add --teacher MODEL.")
-        defaults = (DISTILLATION if taught else {}) | {
+            raise UserError(f"{option(needless[0])} needs a teacher (--teacher MODEL).")
+        defaults: dict[str, Any] = (DISTILLATION if taught else {}) | {
             "fusion": "none" if settings.full_sampling else "gate",
             "encoder": "resnet18" if settings.sensor == "camera" else "mlp",
         }
         done = replace(settings, **defaults | given)
-        FUSIONS[done.fusion], LOSSES[done.kd_loss or "mse"]  # raise for a misspelt name
+        FUSIONS[str(done.fusion)], LOSSES[done.kd_loss or "mse"]  # raise for a misspelt name
         if done.horizon and done.fusion == "none":
             raise UserError(
                 "A model tells how far ahead it looks by the age, so horizon (--horizon) needs "
@@ -73,7 +75,7 @@ class Paper(Recipe):
             )
         return done
 
-    def build(self, settings: Any, spec: Spec, pretrained: bool) -> Network:
+    def build(self, settings: PaperSettings, spec: Spec, pretrained: bool) -> Network:
         return build_paper(settings, spec, pretrained)
 
     def fit(self, task: NetworkTask) -> list[dict[str, Tensor]]:
@@ -85,7 +87,7 @@ class Paper(Recipe):
         if not batches:
             raise UserError(
                 f"No training slot has an observation at the budget {settings.budget}. Raise "
-                "--budget, or see what is missing with `freshbeam inspect`."
+                "budget (--budget), or see what is missing with `freshbeam inspect`."
             )
         watched = [
             [_schedule(data.inputs, target, data.end) for target in task.targets]
@@ -101,7 +103,7 @@ class Paper(Recipe):
             for data, schedules in zip(task.sets, watched, strict=True):
                 slots, named = forecasts(data.inputs, data.validation, _aheads(settings))
                 chosen = [looking_ahead(data.inputs, schedules[n], slots, named) for n in targets]
-                logits = forward.logits(network, data.inputs, chosen)
+                logits = forward.logits(network, data.inputs, chosen, rough=True)
                 each.append(-logits.log_softmax(-1)[:, np.arange(len(slots)), data.labels[slots]])
             return torch.cat(each, 1).mean(1).tolist()
 
@@ -120,21 +122,22 @@ class Paper(Recipe):
         features = functional.embedding(batch.places, encoded)
         return network.head([features], batch.ages, batch.elapsed)
 
-    def loss(self, network: Network, batch: Minibatch, settings: Any) -> Tensor:
+    def loss(self, network: Network, batch: Minibatch, settings: PaperSettings) -> Tensor:
         """Cross-entropy (equation 18), mixed with the distillation loss by γ (19)."""
         logits = self.logits(network, batch)
         task = functional.cross_entropy(logits, batch.labels)
         if batch.teacher is None:
             return task
+        assert settings.kd_loss and settings.kd_weight is not None
         taught = LOSSES[settings.kd_loss](logits, batch.teacher, settings.kd_temperature)
         return torch.lerp(task, taught, settings.kd_weight)
 
 
-def _schedule(inputs: Inputs, settings: Any, slots: int) -> Sensed:
+def _schedule(inputs: Inputs, settings: PaperSettings, slots: int) -> Sensed:
     return inputs.under(Budget.parse(settings.budget), settings.policy, settings.seed, slots)
 
 
-def _aheads(settings: Any) -> range:
+def _aheads(settings: PaperSettings) -> range:
     return range((settings.horizon or 0) + 1)
 
 

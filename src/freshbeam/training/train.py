@@ -17,13 +17,13 @@ from freshbeam.data.columns import Columns
 from freshbeam.data.inputs import Inputs, fingerprint
 from freshbeam.data.reader import load
 from freshbeam.data.recording import Recording
-from freshbeam.errors import UserError, naming_missing_library
+from freshbeam.errors import UserError, naming_missing_library, option
 from freshbeam.models.model import Body, Model
 from freshbeam.models.recipe import Recipe
 from freshbeam.sensing.sensors import SENSORS, Box, Camera, Gps, Position, Sensor
 from freshbeam.sensing.spec import NOMINAL_SLOT, Spec
 from freshbeam.settings import Settings
-from freshbeam.training.anytime import Anytime, fit_tracker
+from freshbeam.training.anytime import INSTEAD, Anytime, fit_tracker
 from freshbeam.training.checkpoint import Checkpoint
 from freshbeam.training.plugins import user_sources
 from freshbeam.training.recipes import get_recipe, settings_of
@@ -79,7 +79,7 @@ def complete(
     _require_beams(recording, recipe)
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
-        log.info("Using the sensor %s; --sensor chooses another.", settings.sensor)
+        log.info("Using the sensor %s; sensor (--sensor) chooses another.", settings.sensor)
     for sensor in settings.sensors:
         recording.present(sensor)
     ordered = ",".join(sensor for sensor in SENSORS if sensor in settings.sensors)
@@ -100,7 +100,7 @@ def fit(
     settings = targets[0]
     recipe = get_recipe(settings.recipe)
     if init and isinstance(recipe, Anytime):
-        raise UserError("The anytime recipe takes no init. Leave it out, or add --recipe paper.")
+        raise UserError(f"The anytime recipe takes no init. {INSTEAD}")
     spec, sets = prepare(recordings, settings)
     recordings = [each.inputs.recording for each in sets]
     record: dict[str, Any] = {
@@ -186,7 +186,7 @@ def _labelled_rows(
         if settings.train_passes >= len(borders):
             raise UserError(
                 f"{recording.name} has {len(borders) - 1} whole passes in its training slots. "
-                "Give --train-passes at most that."
+                "Give train_passes (--train-passes) at most that."
             )
         train = train[borders[-settings.train_passes - 1] : borders[-1]]
     labels = _labels(recording, recipe)
@@ -194,7 +194,7 @@ def _labelled_rows(
     if not len(train) or not len(validation):
         raise UserError(
             f"{recording.name} has no labelled {'validation' if len(train) else 'training'} slot. "
-            "Give another --split, or see what is missing with `freshbeam inspect`."
+            "Give another split (--split), or see what is missing with `freshbeam inspect`."
         )
     return train, validation
 
@@ -212,7 +212,7 @@ def _spec(recipe: Recipe, settings: Any, recordings: list[Recording], rows: list
         if not all(map(len, seen)):
             raise UserError(
                 f"A recording has no {name} observation in its training slots. Give another "
-                "--split or --sensor; `freshbeam inspect` shows what is missing."
+                "split (--split) or sensor (--sensor); `freshbeam inspect` shows what is missing."
             )
         if issubclass(kind, Gps | Position):
             periods[name] = max(
@@ -232,12 +232,12 @@ def _check_compatible(
     role: str, other: Model, spec: Spec, recordings: list[Recording], settings: Settings
 ) -> None:
     if other.body.kind != "network":
-        raise UserError(f"--{role} must be a model of the paper recipe, or of your own.")
+        raise UserError(f"{option(role)} must be a model of the paper recipe, or of your own.")
     theirs, ours = (f"{','.join(s.sensors)} and {s.codebook}" for s in (other.spec, spec))
     if theirs != ours or other.spec.codebook != spec.codebook:
         raise UserError(
-            f"--{role} is a model for {theirs}, but this training is for {ours}. Give the same "
-            "--sensor and --beams."
+            f"{option(role)} is a model for {theirs}, but this training is for {ours}. Give the "
+            "same sensor (--sensor) and beams (--beams)."
         )
     for recording in recordings:
         first_test = recording.rows("test", settings.split)[0]
@@ -245,8 +245,8 @@ def _check_compatible(
         leaked = leaks.learnt_slots(*arguments)[first_test:].any()
         if leaked or leaks.seen_of_same(*arguments) > first_test:
             raise UserError(
-                f"--{role} has learnt from slots of {recording.name} that this "
-                "training keeps for testing. Give both the same recording and --split."
+                f"{option(role)} has learnt from slots of {recording.name} that this "
+                "training keeps for testing. Give both the same recording and split (--split)."
             )
 
 

@@ -10,7 +10,7 @@ import freshbeam
 from freshbeam.models.recipe import RECIPES
 from freshbeam.sensing.sensors import SENSORS
 
-DOCS = Path(__file__).parents[1] / "docs"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 @pytest.fixture
