@@ -12,3 +12,11 @@ jobs:
         with:
           python-version: ${{ matrix.python }}
       - run: bash .ci/run
+  lowest:
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v4
+      - uses: actions/setup-python@v5
+        with:
+          python-version: "3.10"
+      - run: pip install uv && bash .ci/lowest

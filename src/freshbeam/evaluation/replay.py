@@ -68,7 +68,10 @@ def replay(
     recording.check_playable(budgets, how.measures)
     if how.learn and not how.measures:
         raise UserError("It learns from what it measures. Add probes (--probes) or link (--link).")
-    player = Player(Inputs(recording, model.spec, absent_ok=True), estimator, budgets, how, rows)
+    # Without feedback, a network's answers depend only on what its window holds.
+    first = 0 if estimator.tracks or how.measures else max(int(rows[0]) - max(how.ahead), 0)
+    inputs = Inputs(recording, model.spec, absent_ok=True)
+    player = Player(inputs, estimator, budgets, how, rows, first)
     outcomes = []
     for number, budget in enumerate(budgets):
         if number and estimator.tracks:  # it remembers its alarms, and what it has learnt
@@ -78,7 +81,10 @@ def replay(
 
 
 class Player:
-    """A recording, ready to be played. A track is handed only what it has asked for."""
+    """A recording, ready to be played. A track is handed only what it has asked for.
+
+    Observations that have left the window by the row `first` are not encoded, but withheld.
+    """
 
     def __init__(
         self,
@@ -87,6 +93,7 @@ class Player:
         budgets: list[Budget],
         how: Conditions,
         rows: IntArray,
+        first: int = 0,
     ) -> None:
         self.inputs, self.how, self.rows = inputs, how, rows
         self.recording = recording = inputs.recording
@@ -112,7 +119,7 @@ class Player:
             name: inputs.encoded(
                 name, wanted, estimator.encode, estimator.tracks, how.noise, how.seed
             )
-            for name, wanted in self._wanted(budgets).items()
+            for name, wanted in self._wanted(budgets, first).items()
         }
 
     def _together(self, end: float) -> Iterator[list[int]]:
@@ -128,18 +135,21 @@ class Player:
             rows.append(row)
         yield rows
 
-    def _wanted(self, budgets: list[Budget]) -> dict[str, IntArray]:
+    def _wanted(self, budgets: list[Budget], first: int) -> dict[str, IntArray]:
         """The reports that may be sensed. Each is decoded and encoded once, for all budgets."""
         names, end = [*self.inputs.spec.sensors], max(map(max, self.slots)) + 1
         wanted: dict[str, list[IntArray]] = {name: [] for name in self.inputs.prepared}
         for budget in budgets:
             policies = make_policies(self.how.policy, budget, names, self.how.seed)
-            for name, policy in zip(names, policies, strict=True):
-                if name in wanted and (policy.watches or self.users[0] is not None):
-                    wanted[name].append(np.arange(end))
-                elif name in wanted:
-                    sensed = schedule.sensed_slots(policy, end)
-                    wanted[name].append(self.recording.taken_reports(name, sensed))
+            if self.users[0] is not None or any(policy.watches for policy in policies):
+                return {name: np.arange(end) for name in wanted}
+            sensed = np.column_stack([schedule.sensed_slots(policy, end) for policy in policies])
+            held = self.inputs.given(sensed[: first + 1]).rows[-1] if first else None
+            for number, name in enumerate(names):
+                if name in wanted:
+                    reports = self.recording.taken_reports(name, sensed[:, number])
+                    oldest = 0 if held is None else held[number].min()
+                    wanted[name].append(reports[reports >= oldest])
         return {name: np.setdiff1d(np.concatenate(its), NONE) for name, its in wanted.items()}
 
     def play(self, estimator: Estimator, budget: Budget) -> list[Outcome]:
