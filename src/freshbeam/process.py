@@ -4,6 +4,7 @@ import atexit
 import ctypes
 import gc
 import platform
+import sys
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
 
@@ -14,13 +15,16 @@ owned = False
 def claim() -> None:
     """This process does nothing but freshbeam's work."""
     global owned
-    if owned:
-        return
+    if not owned:
+        atexit.register(_skip_last_collection)
     owned = True
-    # Imports make a great many objects that stay, and the collector would go through them again
-    # and again, for the last time at the exit.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # imports make many objects that stay; it would visit each many times
+
+
+def _skip_last_collection() -> None:
+    """It takes a seventh of a short `evaluate`."""
+    if not {"torch", "onnx"} & sys.modules.keys():  # their bindings would report leaks
+        gc.freeze()
 
 
 def keep_freed_memory() -> None:

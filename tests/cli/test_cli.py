@@ -131,3 +131,9 @@ def test_the_camera_loop_names_a_beam_in_every_slot(python, exported, recording,
         shutil.copy(path, tmp_path)
     done = python(EXAMPLES / "camera_loop.py", exported("anytime fused"), tmp_path)
     assert (done.stdout.count("beam"), done.stderr) == (15, "")
+
+
+def test_a_training_ends_without_noise(python, short_street, tmp_path):
+    options = ["--recipe", "paper", "--sensor", "gps", "--epochs", 1, "--device", "cpu"]
+    done = python("-m", "freshbeam", "train", short_street, "--out", tmp_path / "model", *options)
+    assert (done.returncode, done.stderr) == (0, "")

@@ -91,6 +91,7 @@ def predict(
     saver = pipe.Saver(predictor, state, save_every) if state else None
     gc.freeze()  # or a full collection, through all that is loaded, would hold up a slot
     pipe.serve(predictor, sys.stdin.buffer, sys.stdout.buffer, saver)
+    gc.unfreeze()  # some libraries report what is left at the exit as leaked
 
 
 def _model(model: str, beam_ids: str | None, sensor: str | None, slot_seconds: float | None) -> Any:

@@ -79,7 +79,7 @@ def complete(
     _require_beams(recording, recipe)
     if settings.sensor is None:
         settings = replace(settings, sensor=recording.default_sensor)
-        log.info("Using the sensor %s; sensor (--sensor) chooses another.", settings.sensor)
+        log.info("Using the sensor %s. Give sensor (--sensor) for another.", settings.sensor)
     for sensor in settings.sensors:
         recording.present(sensor)
     ordered = ",".join(sensor for sensor in SENSORS if sensor in settings.sensors)
