@@ -1,8 +1,9 @@
 site_name: freshbeam
 strict: true
 theme: {name: readthedocs, highlightjs: false}  # which a reader would fetch from a third party
+extra_css: [style.css]
 hooks: [docs/hooks.py]
-exclude_docs: hooks.py
+exclude_docs: "hooks.py\n__pycache__"
 validation: {anchors: warn, omitted_files: warn, unrecognized_links: warn}
 markdown_extensions: [pymdownx.superfences, {toc: {permalink: true}}]
 plugins:

@@ -31,7 +31,12 @@ USUAL_SPLIT = Split(0.5, 0.15)
 
 @dataclass
 class Recording:
-    """Slots, pass by pass. Make one with `freshbeam.load` or `Recording.from_arrays`."""
+    """Slots, pass by pass. Make one with `freshbeam.load` or `Recording.from_arrays`.
+
+    `labels` has each slot's strongest beam as an index from 0, or −1 outside sweeps. `power` is
+    linear, (slots, beams), with NaN where nothing was measured. `observations` has a row per slot
+    for each sensor, and `passes` and `users` a name per slot.
+    """
 
     name: str
     labels: IntArray  # the index of each slot's strongest beam; NONE outside sweeps

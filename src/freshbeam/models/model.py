@@ -34,6 +34,8 @@ class Body(Protocol):
 
 @dataclass
 class Model:
+    """What `train` returns. `settings` are its training's, and `parameters` counts its numbers."""
+
     body: Body = field(repr=False)
     spec: Spec = field(repr=False)
     settings: Settings
@@ -87,6 +89,7 @@ class Model:
         return arrays, parts | {"record": self.record, "body": [self.body.kind, details]}
 
     def save(self, path: PathLike) -> None:
+        """Write the model as one file, which appears whole or not at all."""
         store.write(path, *self.pack())
 
     @property

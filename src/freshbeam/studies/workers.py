@@ -3,7 +3,7 @@
 import os
 import signal
 import threading
-from concurrent.futures import Future
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import suppress
 from multiprocessing.connection import Connection, Pipe
 from typing import Any
@@ -44,6 +44,7 @@ class Local:
 
     def __init__(self, jobs: int | None, device: str | None) -> None:
         self._processes: dict[int, Any] = {}
+        self._latest: dict[int, Future] = {}
         self._lifeline = Pipe(duplex=False)
         try:
             self.devices = [str(choose_device(device, self._try))]
@@ -70,17 +71,19 @@ class Local:
 
     def submit(self, job: Job, seat: int) -> Future:
         device = self.devices[seat % len(self.devices)]
-        return self._process(seat).submit(
+        self._latest[seat] = self._process(seat).submit(
             run_job, job, self._recordings[job.site], *self._shared, device
         )
+        return self._latest[seat]
 
     def replace(self, seat: int) -> None:
         if process := self._processes.pop(seat, None):
-            process.shutdown(kill_workers=True)
+            # One that is idle may clean up: a kill would leave its libraries' semaphores behind.
+            process.shutdown(kill_workers=seat not in self._latest or not self._latest[seat].done())
 
     def close(self) -> None:
-        for seat in list(self._processes):
-            self.replace(seat)
+        with ThreadPoolExecutor() as pool:
+            list(pool.map(self.replace, list(self._processes)))
 
 
 class Cluster:
