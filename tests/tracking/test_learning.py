@@ -49,7 +49,7 @@ def test_from_nothing_it_soon_does_as_well_as_a_trained_model(tracker, road):
 
 
 @pytest.mark.parametrize(
-    ("scene", "sensor", "probes"), [("street", "box", 4), ("indoor", "position", 16)]
+    ("scene", "sensor", "probes"), [("street", "box", 4), ("indoor", "position", 32)]
 )
 def test_what_it_learns_from_nothing_serves_without_the_radio(
     simulated, scene, sensor, probes, tmp_path
@@ -67,7 +67,7 @@ def test_what_it_learns_from_nothing_serves_without_the_radio(
     predictor.save(tmp_path / "state")
     model = freshbeam.Model.load(tmp_path / "state")
     (result,) = freshbeam.evaluate(model, recording, 1)
-    assert result["power_loss_db"] < result["baselines"]["most_frequent"]["power_loss_db"] / 3
+    assert result["power_loss_db"] < result["baselines"]["most_frequent"]["power_loss_db"] / 4
 
 
 def test_it_learns_only_from_what_it_asked_for_and_repeats_itself(road, drive_past):

@@ -65,7 +65,7 @@ def user_places(scene, rows):
 def test_each_of_eight_users_is_found_once_with_its_heading():
     scene, footage = street(8)
     rows = footage.validation
-    found = detect(train_detector([footage], epochs=12), footage.frames[rows])
+    found = detect(train_detector([footage]), footage.frames[rows])
     user = nearest(found, user_places(scene, rows))
     error = user[:, :2] - user_places(scene, rows)
     assert (np.abs(error) < 0.03).all(1).mean() > 0.9
