@@ -8,7 +8,6 @@ import sys
 
 _TRIM_THRESHOLD, _MMAP_MAX = -1, -4  # from malloc.h
 
-
 owned = False
 
 
