@@ -1,9 +1,8 @@
 """Large inputs: a second load against the first, and the memory for long and wide logs."""
 
-import time
-
 import commands
 import numpy as np
+from training import seconds
 
 import freshbeam
 from freshbeam.simulation.scenes import make_scene
@@ -22,12 +21,6 @@ def _log(path, slots, beams):
     return path
 
 
-def _load(data):
-    began = time.perf_counter()
-    freshbeam.load(data)
-    return time.perf_counter() - began
-
-
 def run(work, scratch):
     folder, log = work / "numbers-60000", _log(work / "60000.csv", 60_000, 64)
     if not folder.exists():
@@ -36,7 +29,7 @@ def run(work, scratch):
         file.read_bytes()
     print("\n| 60,000 slots | first load | second load | ratio |\n" + "| --- " * 4 + "|")
     for name, data in (("a folder with three files a slot", folder), ("one CSV", log)):
-        first, second = _load(data), _load(data)
+        first, second = seconds(freshbeam.load, data), seconds(freshbeam.load, data)
         print(f"| {name} | {first:.1f} s | {second:.2f} s | {first / second:.1f}× |", flush=True)
     long, wide = _log(work / "long.csv", 200_000, 64), _log(work / "wide.csv", 3000, 1024)
     steps = {

@@ -83,11 +83,12 @@ def digest(*parts: Any) -> str:
 
 
 def digest_file(path: Path) -> str:
+    """`digest` of the file's bytes, which are never held all at once."""
     total = hashlib.sha256()
     with path.open("rb") as file:
         while block := file.read(2**20):
             total.update(block)
-    return total.hexdigest()
+    return total.hexdigest()[:24]
 
 
 def as_text(cell: str) -> str:

@@ -57,3 +57,16 @@ def test_ahead_scores_what_the_predictor_forecast(trained, recording, tmp_path, 
 def test_the_budget_off_senses_nothing(tracker, road):
     (result,) = freshbeam.evaluate(tracker, road, "off", link=True)
     assert (result["budget"], result["sensing_rate"], result["probes"]) == ("off", 0, 0)
+
+
+@pytest.mark.parametrize("policy", ["accumulated", "adaptive"])
+def test_a_sensor_that_is_off_is_not_encoded(trained, recording, monkeypatch, policy):
+    model, counts, encoded = trained("anytime fused"), {}, Inputs.encoded
+
+    def counting(inputs, name, rows, *rest):
+        counts[name] = counts.get(name, 0) + len(rows)
+        return encoded(inputs, name, rows, *rest)
+
+    monkeypatch.setattr(Inputs, "encoded", counting)
+    freshbeam.evaluate(model, recording, "camera=off+gps=0.1", policy=policy)
+    assert counts["camera"] == 0 < counts["gps"]

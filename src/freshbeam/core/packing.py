@@ -1,7 +1,7 @@
 """Nested values as JSON plus named arrays, so that a site or a belief is stored without pickle."""
 
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fractions import Fraction
 from typing import Any
 
@@ -54,7 +54,7 @@ class Packer:
 class Unpacker:
     """The reverse. It makes no named tuple but those of the `types` that it is given."""
 
-    def __init__(self, arrays: dict[str, Array], types: Iterable[type]) -> None:
+    def __init__(self, arrays: Mapping[str, Array], types: Iterable[type]) -> None:
         self.arrays = arrays
         self.types = {each.__name__: each for each in types}
         self._made: list[Any] = []

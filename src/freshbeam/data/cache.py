@@ -59,7 +59,7 @@ def content_digest(paths: list[Path | None]) -> str:
     """A digest of these files' bytes, read again only when one of them changes."""
     note = root() / "digests" / files.digest(paths, [stamp(path) for path in paths])
     if not note.is_file():
-        each = [path and path.is_file() and files.digest(path.read_bytes()) for path in paths]
+        each = [path and path.is_file() and files.digest_file(path) for path in paths]
         make_root()
         files.write(note, files.digest(each))
     return note.read_text()

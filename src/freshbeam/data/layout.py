@@ -143,7 +143,8 @@ class Folder:
             raise
 
     def _watch(self, path: str) -> None:
-        self.watched.setdefault(path, cache.settled_stamp(path))
+        if path not in self.watched:
+            self.watched[path] = cache.settled_stamp(path)
 
     def place(self, head: str) -> Path | None:
         """The folder that is written so, if there is one."""

@@ -3,6 +3,7 @@
 import json
 import os
 import zipfile
+from collections.abc import Mapping
 from contextlib import suppress
 from functools import cache as once
 from itertools import chain, pairwise
@@ -44,7 +45,7 @@ class RecordingCache:
             if stored["key"] == self.key:
                 now = chain.from_iterable(map(cache.stamp, _texts(stored["watched"])))
                 if np.array_equal(np.fromiter(now, np.int64), stored["stamps"].ravel()):
-                    return _restore(dict(stored))
+                    return _restore(stored)
         return None
 
     def write(self, recording: Recording, watched: dict[str, Stamp]) -> None:
@@ -98,7 +99,7 @@ def _are_names(values: Array | None) -> bool:
     return values is not None and values.dtype == object
 
 
-def _restore(arrays: dict[str, Array]) -> Recording:
+def _restore(arrays: Mapping[str, Array]) -> Recording:
     packed, lists, frames, names, unlisted = _texts(arrays["described"])
     fields = Unpacker(arrays, ())(packed) | lists
     fields |= {name: np.array(values, object) for name, values in names.items()}

@@ -138,11 +138,14 @@ class Player:
     def _wanted(self, budgets: list[Budget], first: int) -> dict[str, IntArray]:
         """The reports that may be sensed. Each is decoded and encoded once, for all budgets."""
         names, end = [*self.inputs.spec.sensors], max(map(max, self.slots)) + 1
-        wanted: dict[str, list[IntArray]] = {name: [] for name in self.inputs.prepared}
+        wanted: dict[str, list[IntArray]] = {n: [np.arange(0)] for n in self.inputs.prepared}
         for budget in budgets:
             policies = make_policies(self.how.policy, budget, names, self.how.seed)
             if self.users[0] is not None or any(policy.watches for policy in policies):
-                return {name: np.arange(end) for name in wanted}
+                for name, share in zip(names, budget.shares(names), strict=True):
+                    if share and name in wanted:
+                        wanted[name].append(np.arange(end))
+                continue
             sensed = np.column_stack([schedule.sensed_slots(policy, end) for policy in policies])
             held = self.inputs.given(sensed[: first + 1]).rows[-1] if first else None
             for number, name in enumerate(names):

@@ -87,8 +87,8 @@ def study(
     fitting, failures = only in (None, "fit"), {}
     if fitting:
         folder.claim()
-        if start:
-            start.save(folder.model(start.checksum))  # where every worker finds it
+        if start and checksum:
+            start.save(folder.model(checksum))  # where every worker finds it
     with folder.locked("fitting") if fitting else nullcontext():
         keys = {point.score.key for point in points}
         scores = folder.read_scores(keys)
